@@ -4,6 +4,12 @@ find_package(prometheus-cpp REQUIRED CONFIG)
 find_package(spdlog REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
+set(grpc_version ${PQKX_GRPC_grpc++_VERSION})
+if(grpc_version VERSION_GREATER_EQUAL 1.52 AND grpc_version VERSION_LESS 1.65)
+  # See services/socket_intake.h.
+  message(FATAL_ERROR "pqkxd needs gRPC 1.51, or 1.65 or later, but this is ${grpc_version}")
+endif()
+
 set(health ${CMAKE_CURRENT_BINARY_DIR}/services/health)
 add_custom_command(
   OUTPUT ${health}.pb.h ${health}.pb.cc ${health}.grpc.pb.h ${health}.grpc.pb.cc

@@ -4,7 +4,6 @@
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
 
 #include <mutex>
 
@@ -108,19 +107,13 @@ void RpcServer::Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder,
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 
   for (const auto& service : services_) builder.RegisterService(&service->methods());
-  acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
-      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-      grpc::InsecureServerCredentials());
+  intake_ = std::make_unique<SocketIntake>(builder);
   unused_queue_ = builder.AddCompletionQueue();  // Without one, reflection's threads would poll.
   server_ = QueueSharer::BuildAndStart(builder, *loop.queue());
   for (const auto& service : services_) service->Start();
 }
 
-void RpcServer::Adopt(int fd) {
-  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
-  connection.fd = fd;
-  acceptor_->HandleNewConnection(&connection);
-}
+void RpcServer::Adopt(int fd) { intake_->Adopt(fd); }
 
 void RpcServer::Shutdown(Clock::duration grace) {
   server_->Shutdown(rpc::DeadlineIn(grace));

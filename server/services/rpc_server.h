@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/services/service.h"
+#include "server/services/socket_intake.h"
 
 namespace pqkx::server {
 
@@ -37,7 +38,7 @@ class RpcServer {
   void Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder, size_t largest_request_bytes);
 
   std::vector<std::unique_ptr<Service>> services_;
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<SocketIntake> intake_;
   std::unique_ptr<grpc::ServerCompletionQueue> unused_queue_;
   std::unique_ptr<grpc::Server> server_;
 };

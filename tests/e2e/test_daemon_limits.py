@@ -1,6 +1,7 @@
 """Bad input, limits and fairness on the TCP port. Each test ends with the daemon still serving."""
 
 import gzip
+import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -72,12 +73,14 @@ def test_a_message_over_the_limit_is_refused(server, new_host):
 def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
     limited(host, buffer_mib=4)
     before, sent, chunk = wire.memory_mib(host.daemon), 5, bytes(16384)
+    refused_by_its_length = False  # gRPC 1.51 measures a message only once it has all of it.
     with Http2(host.port) as connection, suppress(ConnectionError):
         stream = connection.open()
         connection.send_message(stream, b"", claimed_length=1 << 30)
         windows = {0: 65535, stream: 65535}
         for kind, flags, number, payload in connection.frames():
             if kind == Http2.RESET or (kind == Http2.HEADERS and flags & 1):
+                refused_by_its_length = f"{1 << 30} vs. 65536".encode() in payload
                 break
             if kind == Http2.WINDOW_UPDATE:
                 windows[number] += int.from_bytes(payload, "big")
@@ -85,7 +88,7 @@ def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
                 connection.send(Http2.DATA, 0, stream, chunk[:size])
                 sent += size
             assert sent < 100 << 20
-    assert sent > 1 << 20
+    assert refused_by_its_length or sent > 1 << 20
     assert wire.memory_mib(host.daemon, "VmHWM") < before + 24
     assert_serves(host)
 
@@ -246,6 +249,19 @@ def test_a_caller_who_vanishes_at_any_step_leaves_nothing_behind(host):
     assert_serves(host)
     wait_until(lambda: open_streams(host) == wire.open_connections(host) == 0)
     assert host.daemon.stop() == 0  # It would wait for any call that had leaked.
+
+
+def test_callers_who_vanish_before_they_are_accepted_keep_no_place(host):
+    limited(host, connections=4).daemon.popen.send_signal(signal.SIGSTOP)
+    try:
+        for _ in range(20):
+            with Http2(host.port, greet=False) as connection:
+                connection.vanish()
+    finally:
+        host.daemon.popen.send_signal(signal.SIGCONT)
+    with ExitStack() as cleanup:
+        for _ in range(4):
+            wait_until(lambda: connect(host, cleanup), "a free place")
 
 
 def test_a_peer_gets_keys_while_another_address_holds_every_connection_and_stream(new_host):

@@ -183,15 +183,15 @@ def test_proxy_variables_capture_no_traffic(new_host):
 
 def test_grpc_trace_earns_a_warning_and_names_resolve_as_the_system_does(new_host):
     alice, bob = new_host("alice"), new_host("bob").start()
-    alice.start(env={**alice.env, "GRPC_TRACE": "http_keepalive", "GRPC_VERBOSITY": "DEBUG"})
+    alice.start(env={**alice.env, "GRPC_TRACE": "http_keepalive"})
     assert "GRPC_TRACE is set" in alice.daemon.stderr
     assert "GRPC_TRACE" not in bob.daemon.stderr
     assert "GRPC_TRACE is set" in bob.pqkx("status", env={**bob.env, "GRPC_TRACE": "api"}).stderr
-    bob.address = f"localhost:{bob.port}"
+    bob.address = f"0x7f000001:{bob.port}"  # 127.0.0.1 to getaddrinfo; unknown to c-ares.
     alice.add_peer(bob)
     bob.add_peer(alice)
-    Client(alice.socket).create("bob")
-    wait_until(lambda: "Using native dns resolver" in alice.daemon.stderr, "gRPC's own word")
+    assert Client(alice.socket).create("bob").id
+    assert alice.json("handshake", bob.address)["failures"] == 0
 
 
 def test_metrics_count_what_happened_and_take_no_label_from_a_caller(new_host):

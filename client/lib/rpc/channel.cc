@@ -44,6 +44,8 @@ std::shared_ptr<grpc::Channel> NewChannel(const client::Address& address, bool k
     using std::chrono::milliseconds;
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, milliseconds(kKeepaliveInterval).count());
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, milliseconds(kKeepaliveTimeout).count());
+    // Later versions than 1.51 wait for this instead, and name it in no public header.
+    arguments.SetInt("grpc.http2.ping_timeout_ms", milliseconds(kKeepaliveTimeout).count());
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
   return grpc::CreateCustomChannel(TargetUri(address), grpc::InsecureChannelCredentials(),
