@@ -61,7 +61,7 @@ void HashBatch::Run() {
     }
   }
   count_ = 0;
-  WipePermutationStack();
+  WipeStack<kPermutationStack>();
 }
 
 }  // namespace pqkx::PQKX_BACKEND

@@ -12,7 +12,7 @@ class FourSponges {
   static constexpr size_t kRowBytes = kWays * kWordBytes;
 
   explicit FourSponges(HashFunction function);
-  ~FourSponges() { WipePermutationStack(); }
+  ~FourSponges() { WipeStack<kPermutationStack>(); }
 
   void AbsorbInEach(ByteView words);
   void AbsorbInterleaved(ByteView rows);

@@ -133,9 +133,4 @@ void Permute(FourStates& states, unsigned wanted) {
   }
 }
 
-[[gnu::noinline]] void WipePermutationStack() {
-  // The other copy of the states, spills, and the frames between.
-  const Buffer<sizeof(FourStates) + 768> below;
-}
-
 }  // namespace pqkx::PQKX_BACKEND

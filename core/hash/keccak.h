@@ -20,7 +20,8 @@ void Permute(State& state);
 void Permute(FourStates& states, unsigned wanted = 0b1111);
 
 // The permutation spills words of the state to the stack, and a state can be run backwards.
-// A function that is done with a secret state calls this, to clear the stack below itself.
-void WipePermutationStack();
+// A function that is done with a secret state wipes this much: the other copy of the states, the
+// spills, and the frames between.
+inline constexpr size_t kPermutationStack = sizeof(FourStates) + 768;
 
 }  // namespace pqkx::PQKX_BACKEND

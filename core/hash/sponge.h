@@ -26,7 +26,7 @@ constexpr std::array<uint8_t, sizeof...(Byte)> Tag(Byte... bytes) {
 class Sponge {
  public:
   explicit Sponge(HashFunction function);
-  ~Sponge() { WipePermutationStack(); }
+  ~Sponge() { WipeStack<kPermutationStack>(); }
 
   void Absorb(ByteView bytes);
   void Squeeze(std::span<uint8_t> out);

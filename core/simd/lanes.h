@@ -70,6 +70,12 @@ using In = std::span<const uint8_t, kSize>;
 template <size_t kSize>
 using Out = std::span<uint8_t, kSize>;
 
+// Clears what functions that have returned left on the stack, below the caller's frame.
+template <size_t kBytes>
+[[gnu::noinline]] void WipeStack() {
+  const Buffer<kBytes> below;
+}
+
 // Cuts bytes into pieces that cover them exactly: `auto [rho, sigma] = Split<32, 32>(bytes)`.
 template <size_t kFirst, size_t... kRest, typename Byte, size_t kSize>
 PQKX_INLINE auto Split(std::span<Byte, kSize> bytes) {

@@ -47,7 +47,7 @@ namespace {
 }
 
 // The rounds spill their state, key and all, below the caller's frame.
-[[gnu::noinline]] void WipeChaChaStack() { const Buffer<64 * sizeof(I32) + 512> below; }
+constexpr size_t kChaChaStack = 64 * sizeof(I32) + 512;
 
 struct NewHopeUsenix : NewHopeEncoding<NewHopeRing1024> {
   using Rq = NewHopeRing1024;
@@ -94,7 +94,7 @@ struct NewHopeUsenix : NewHopeEncoding<NewHopeRing1024> {
     Words random;
     for (size_t i = 0; i < Rq::kN; i += 16 * I32::kLanes)
       ChaChaBlocks(seed, nonce, i / 16, &random[i]);
-    WipeChaChaStack();
+    WipeStack<kChaChaStack>();
     return Resized<Poly<Rq>>(Cbd<16, Words>(
         In<4 * Rq::kN>(reinterpret_cast<const uint8_t*>(random.data()), 4 * Rq::kN)));
   }
@@ -171,7 +171,7 @@ struct NewHopeUsenix : NewHopeEncoding<NewHopeRing1024> {
     const auto v = Resized<Words>(Canonical(InverseNtt(pk.b_hat * s_hat) + Noise(coins, 2)));
     Lanes<int32_t, 16 * I32::kLanes> random;
     ChaChaBlocks(coins, uint64_t{3} << 56, 0, random.data());
-    WipeChaChaStack();
+    WipeStack<kChaChaStack>();
     const Words r =
         HelpRec(v, Unpack<1, KeyBits>(In<32>(reinterpret_cast<const uint8_t*>(random.data()), 32)));
     Join(ct, EncodePolynomial(pk.a_hat * s_hat + NoiseHat(coins, 1)), Packed<2>(r));
