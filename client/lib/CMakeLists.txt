@@ -9,6 +9,7 @@ add_library(pqkx_client STATIC
   rpc/initiator.cc
   rpc/link.cc
   rpc/local_channel.cc
+  rpc/parse.cc
   rpc/status.cc
   rpc/wire.cc)
 add_library(pqkx::client ALIAS pqkx_client)

@@ -1,5 +1,6 @@
 #include "pqkx/v1/exchange.grpc.pb.h"
 #include "pqkx/version.h"
+#include "rpc/parse.h"
 #include "server/services/handshake_stream.h"
 #include "server/services/service.h"
 
@@ -13,8 +14,11 @@ class ExchangeService final : public Service {
   grpc::Service& methods() override { return methods_; }
 
   void Start() override {
-    Serve(host_.loop(), methods_, &Methods::RequestGetInfo,
-          [this](const auto& call) { call->Reply(GetInfo()); });
+    Serve(host_.loop(), methods_, &Methods::RequestGetInfo, [this](const auto& call) {
+      v1::GetInfoRequest request;
+      const Status parsed = rpc::Parse(call->request, request);
+      parsed ? call->Reply(rpc::Serialize(GetInfo())) : call->Refuse(parsed.error());
+    });
     Serve(host_.loop(), methods_, &Methods::RequestHandshake, [this](const auto& call) {
       std::make_shared<HandshakeStream>(host_, call, refusal_log_)->Start();
     });
@@ -23,7 +27,7 @@ class ExchangeService final : public Service {
  private:
   using Generated = v1::ExchangeService;
   using Methods =
-      Generated::WithAsyncMethod_GetInfo<Generated::WithRawMethod_Handshake<Generated::Service>>;
+      Generated::WithRawMethod_GetInfo<Generated::WithRawMethod_Handshake<Generated::Service>>;
 
   v1::GetInfoResponse GetInfo() const {
     v1::GetInfoResponse info;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "rpc/parse.h"
 #include "rpc/wire.h"
 
 namespace pqkx::server {
@@ -39,16 +40,18 @@ void HandshakeStream::Read() {
 
 void HandshakeStream::OnRequest() {
   if (closed_) return;
-  if (!grpc::SerializationTraits<v1::HandshakeRequest>::Deserialize(&received_, &request_).ok()) {
-    return End(Error(Reason::kInvalidArgument, "the message is not a pqkx.v1.HandshakeRequest"));
+  v1::HandshakeRequest request;
+  if (const Status parsed = rpc::Parse(received_, request); !parsed) return End(parsed.error());
+  if (request.has_offer()) {
+    offer_.reset(request.release_offer());
+    return OnOffer();
   }
-  if (request_.has_offer()) return OnOffer(request_.offer());
-  if (request_.has_confirm()) return OnConfirm(request_.confirm());
+  if (request.has_confirm()) return OnConfirm(request.confirm());
   End(Error(Reason::kInvalidArgument, "the request's step is empty; expected offer or confirm"));
 }
 
-void HandshakeStream::OnOffer(const v1::Offer& message) {
-  const auto offer = rpc::FromProto(message);
+void HandshakeStream::OnOffer() {
+  const auto offer = rpc::FromProto(*offer_);
   if (!offer) return End(offer.error());
   if (!handshake_ &&
       allowed_ != host_.allowed()) {  // The first Offer, or the first since a reload.
@@ -73,7 +76,7 @@ void HandshakeStream::OnOffer(const v1::Offer& message) {
 void HandshakeStream::OnAnswer() {
   if (closed_) return;
   const Result<Bytes> answer = *std::exchange(answer_, std::nullopt);
-  request_.Clear();
+  offer_.reset();
   if (!answer) return End(answer.error());
 
   handshake_->answered = Clock::now();
@@ -130,9 +133,8 @@ Status HandshakeStream::Honour(Confirmed& confirmed) {
 }
 
 void HandshakeStream::Write(const v1::HandshakeResponse& response) {
-  const grpc::Slice bytes(response.SerializeAsString());
   writing_ = true;
-  call_->stream.Write(grpc::ByteBuffer(&bytes, 1),
+  call_->stream.Write(rpc::Serialize(response),
                       host_.loop().Then([self = shared_from_this()](bool ok) {
                         self->writing_ = false;
                         if (self->closed_) return self->Finish();

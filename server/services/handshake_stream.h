@@ -35,7 +35,7 @@ class HandshakeStream final : public Stream, public std::enable_shared_from_this
   void AwaitOffer();
   void Read();
   void OnRequest();
-  void OnOffer(const v1::Offer& message);
+  void OnOffer();
   void OnAnswer();
   void OnConfirm(const v1::Confirm& message);
   Status Honour(Confirmed& confirmed);
@@ -54,7 +54,7 @@ class HandshakeStream final : public Stream, public std::enable_shared_from_this
   // While the scheduler has an Offer, a worker may be using these four.
   std::shared_ptr<const AllowList> allowed_;
   std::optional<Bob> bob_;
-  v1::HandshakeRequest request_;
+  std::unique_ptr<v1::Offer> offer_;
   std::optional<Result<Bytes>> answer_;
 
   std::optional<InProgress> handshake_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "pqkx/text.h"
+#include "rpc/parse.h"
 #include "server/services/health.grpc.pb.h"
 #include "server/services/service.h"
 #include "server/services/watch_stream.h"
@@ -12,14 +13,14 @@ using grpc::health::v1::Health;
 using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 
-HealthCheckResponse HealthOf(bool known) {
+grpc::ByteBuffer HealthOf(bool known) {
   HealthCheckResponse response;
   response.set_status(known ? HealthCheckResponse::SERVING : HealthCheckResponse::SERVICE_UNKNOWN);
-  return response;
+  return rpc::Serialize(response);
 }
 
 // The daemon serves for as long as it runs, so there is one message, and then a final status.
-class HealthWatch final : public WatchStream<HealthCheckRequest, HealthCheckResponse> {
+class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
   HealthWatch(rpc::EventLoop& loop, std::shared_ptr<Call> call, bool known)
       : WatchStream(loop, std::move(call)), known_(known) {}
@@ -44,26 +45,35 @@ class HealthService final : public Service {
   grpc::Service& methods() override { return methods_; }
 
   void Start() override {
-    Serve(host_.loop(), methods_, &Health::AsyncService::RequestCheck, [this](const auto& call) {
-      if (Knows(call->request)) return call->Reply(HealthOf(true));
+    Serve(host_.loop(), methods_, &Methods::RequestCheck, [this](const auto& call) {
+      HealthCheckRequest request;
+      if (const Status parsed = rpc::Parse(call->request, request); !parsed) {
+        return call->Refuse(parsed.error());
+      }
+      if (Knows(request)) return call->Reply(HealthOf(true));
       call->Refuse(
-          Error(Reason::kNotFound, "no service here is named ", Quoted(call->request.service())));
+          Error(Reason::kNotFound, "no service here is named ", Quoted(request.service())));
     });
-    Serve(host_.loop(), methods_, &Health::AsyncService::RequestWatch, [this](const auto& call) {
-      const auto watch = std::make_shared<HealthWatch>(host_.loop(), call, Knows(call->request));
+    Serve(host_.loop(), methods_, &Methods::RequestWatch, [this](const auto& call) {
+      HealthCheckRequest request;
+      const Status parsed = rpc::Parse(call->request, request);
+      const auto watch = std::make_shared<HealthWatch>(host_.loop(), call, Knows(request));
       call->attachment = watch;
+      if (!parsed) return watch->End(parsed.error());
       watch->Start(host_.streams(), SourceOfCaller(call->context.peer()));
     });
   }
 
  private:
+  using Methods = Health::WithRawMethod_Check<Health::WithRawMethod_Watch<Health::Service>>;
+
   bool Knows(const HealthCheckRequest& request) const {
     return request.service().empty() || std::ranges::count(names_, request.service()) != 0;
   }
 
   Host& host_;
   std::vector<std::string> names_;
-  Health::AsyncService methods_;
+  Methods methods_;
 };
 
 }  // namespace

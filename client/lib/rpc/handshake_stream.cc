@@ -2,6 +2,8 @@
 
 #include <grpcpp/generic/generic_stub.h>
 
+#include "rpc/parse.h"
+
 namespace pqkx::rpc {
 
 void HandshakeStream::Open() {
@@ -32,10 +34,8 @@ void HandshakeStream::Send(v1::HandshakeRequest request) {
 void HandshakeStream::Read() {
   call_->Read(&received_, loop_.Then([this, self = shared_from_this()](bool ok) {
     if (!ok) return Finish();
-    using Response = v1::HandshakeResponse;
-    Response response;
-    if (!grpc::SerializationTraits<Response>::Deserialize(&received_, &response).ok())
-      response.Clear();
+    v1::HandshakeResponse response;
+    (void)Parse(received_, response);  // A failure leaves it with no step.
     if (const auto listener = listener_.lock()) listener->OnResponse(*this, response);
     // A read returns HTTP/2 credit for the last response. That takes a packet of its own unless a
     // request has just carried it, so let the caller of a finished handshake start the next first.

@@ -4,6 +4,7 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include "rpc/link.h"
+#include "rpc/parse.h"
 #include "rpc/status.h"
 
 namespace pqkx::rpc {
@@ -29,10 +30,11 @@ class Query final : public Call, public std::enable_shared_from_this<Query<Respo
   void Begin() override {
     const bool reused = link_->has_channel() && !channel_;  // And this is the first try.
     channel_ = link_->channel();
-    reader_ = grpc::TemplatedGenericStub<v1::GetInfoRequest, Response>(channel_).PrepareUnaryCall(
-        &context_.emplace(), method_, {}, link_->loop().queue());
+    reader_ =
+        grpc::TemplatedGenericStub<v1::GetInfoRequest, grpc::ByteBuffer>(channel_).PrepareUnaryCall(
+            &context_.emplace(), method_, {}, link_->loop().queue());
     reader_->StartCall();
-    reader_->Finish(&response_, &status_,
+    reader_->Finish(&received_, &status_,
                     link_->loop().Then([self = this->shared_from_this(), reused](bool) {
                       self->OnFinished(reused);
                     }));
@@ -63,7 +65,12 @@ class Query final : public Call, public std::enable_shared_from_this<Query<Respo
     link_->Remove(this->shared_from_this());
     if (aborted_) return done_(*aborted_);
     if (!status_.ok()) return done_(link_->Explain(status_, Phase()));
-    done_(std::move(response_));
+    Response response;
+    if (const Status parsed = Parse(received_, response); !parsed) {
+      return done_(Error(Reason::kInternal, link_->address(),
+                         " sent a bad reply: ", parsed.error().message()));
+    }
+    done_(std::move(response));
   }
 
   std::shared_ptr<Link> link_;
@@ -73,8 +80,8 @@ class Query final : public Call, public std::enable_shared_from_this<Query<Respo
 
   std::shared_ptr<grpc::Channel> channel_;
   std::optional<grpc::ClientContext> context_;
-  std::unique_ptr<grpc::ClientAsyncResponseReader<Response>> reader_;
-  Response response_;
+  std::unique_ptr<grpc::ClientAsyncResponseReader<grpc::ByteBuffer>> reader_;
+  grpc::ByteBuffer received_;
   grpc::Status status_;
   std::optional<Error> aborted_;
 };

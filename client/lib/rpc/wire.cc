@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rpc/parse.h"
+
 namespace pqkx::rpc {
 
 v1::Pattern ToProto(Pattern pattern) {
@@ -31,7 +33,7 @@ Bytes EncodeKeyRequest(const KeyRequest& request) {
 
 Result<KeyRequest> DecodeKeyRequest(ByteView payload) {
   v1::KeyRequest message;
-  if (!message.ParseFromArray(payload.data(), static_cast<int>(payload.size()))) {
+  if (!Parse(payload, message)) {
     return Error(Reason::kInvalidArgument, "the payload of Confirm must be a KeyRequest, or empty");
   }
   // It could be a restriction that the sender relies on.

@@ -3,6 +3,7 @@ pqkx_add_test(client_test
   connection_test.cc
   event_loop_test.cc
   local_client_test.cc
+  parse_test.cc
   wire_test.cc
   LINK pqkx_rpc pqkx_test_noisy)
 # Parsing gRPC's headers is most of the work.
