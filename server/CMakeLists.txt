@@ -24,6 +24,7 @@ add_library(pqkx_server STATIC
   limits/allow_list.cc
   limits/connection_table.cc
   limits/fair_queue.cc
+  limits/memory_guard.cc
   limits/scheduler.cc
   limits/source.cc
   limits/stream_table.cc
@@ -41,10 +42,13 @@ add_library(pqkx_server STATIC
   system/listener.cc
   system/process.cc
   system/reactor.cc
+  system/socket.cc
   ${health}.grpc.pb.cc
   ${health}.pb.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+# It needs the kernel's tcp.h, which clashes with the C library's.
+set_source_files_properties(system/socket.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(pqkx_server PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(pqkx_server SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(pqkx_server

@@ -10,6 +10,7 @@
 
 #include "pqkx/config/identity_file.h"
 #include "server/limits/connection_table.h"
+#include "server/limits/memory_guard.h"
 #include "server/services/rpc_server.h"
 #include "server/system/listener.h"
 #include "server/system/log_throttle.h"
@@ -57,6 +58,7 @@ struct Daemon::Parts {
   ConnectionTable connections;
   size_t connection_capacity = 0;
   LogThrottle connection_log;
+  std::optional<MemoryGuard> memory_guard;
 };
 
 Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& settings) {
@@ -82,6 +84,8 @@ void Daemon::Parts::Serve() {
   local_server = RpcServer::ForLocalSocket(*host, address);
   network_listener->Start([this](int fd, const auto& caller) { AcceptFromNetwork(fd, caller); });
   local_listener->Start([this](int fd, const auto& /*caller*/) { local_server->Adopt(fd); });
+  memory_guard.emplace(host->limits().memory_mib, connections, metrics);
+  reactor.Every(MemoryGuard::kInterval, [this] { memory_guard->Check(); });
   timer_nudge.emplace(*loop);
   loop_thread = std::thread([this] { loop->Run(); });
 }

@@ -1,9 +1,9 @@
 #include "server/limits/connection_table.h"
 
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <algorithm>
+#include <functional>
+
+#include "server/system/socket.h"
 
 namespace pqkx::server {
 namespace {
@@ -11,12 +11,6 @@ namespace {
 // A sweep costs a system call per connection, so a flood at a high cap must not cause one each.
 constexpr size_t kAlwaysSweepUpTo = 256;
 constexpr auto kSweepInterval = std::chrono::milliseconds(200);
-
-// 0 unless `fd` is an open socket.
-ino_t SocketInode(int fd) {
-  struct stat status{};
-  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
-}
 
 }  // namespace
 
@@ -26,9 +20,35 @@ bool ConnectionTable::Admit(int fd, const Source& source, size_t capacity) {
 
   const auto admission = seats_.Admit(source, fd, capacity);
   if (!admission) return false;
-  if (admission->unseated) ShutDown(*admission->unseated);
+  if (admission->unseated) Reset(*admission->unseated);
   records_[fd] = {.inode = SocketInode(fd), .source = source, .ticket = admission->ticket};
   return true;
+}
+
+std::vector<Source> ConnectionTable::ResetHeaviestSources() {
+  std::map<Source, uint64_t> received;
+  std::multimap<Source, int> descriptors;
+  uint64_t total = 0;
+  for (const auto& [fd, record] : records_) {
+    if (SocketInode(fd) != record.inode) continue;
+    const uint64_t bytes = BytesReceived(fd);
+    received[record.source] += bytes;
+    descriptors.emplace(record.source, fd);
+    total += bytes;
+  }
+  std::multimap<uint64_t, Source, std::greater<>> heaviest_first;
+  for (const auto& [source, bytes] : received) heaviest_first.emplace(bytes, source);
+
+  std::vector<Source> reset;
+  uint64_t covered = 0;
+  for (const auto& [bytes, source] : heaviest_first) {
+    if (2 * covered >= total) break;
+    covered += bytes;
+    const auto [first, last] = descriptors.equal_range(source);
+    std::for_each(first, last, [this](const auto& entry) { Reset(entry.second); });
+    reset.push_back(source);
+  }
+  return reset;
 }
 
 void ConnectionTable::Forget(int fd) {
@@ -47,13 +67,9 @@ void ConnectionTable::ForgetClosed() {
   }
 }
 
-// gRPC may close `fd` at any moment, and the number may then name something else. A duplicate
-// cannot change between the check and the shutdown. gRPC sees the end of the stream, and closes.
-void ConnectionTable::ShutDown(int fd) {
-  const int duplicate = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-  if (SocketInode(duplicate) == records_.at(fd).inode) shutdown(duplicate, SHUT_RDWR);
-  if (duplicate >= 0) close(duplicate);
-  records_.erase(fd);
+void ConnectionTable::Reset(int fd) {
+  ResetConnection(fd, records_.at(fd).inode);
+  Forget(fd);
 }
 
 }  // namespace pqkx::server

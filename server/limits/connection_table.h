@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <vector>
 
 #include "server/clock.h"
 #include "server/limits/fair_seats.h"
@@ -13,8 +14,11 @@ namespace pqkx::server {
 // its descriptor and inode, and the closed ones are found when the table is full. Not thread-safe.
 class ConnectionTable {
  public:
-  // False if there is no room for `fd`. May shut down another source's connection to make room.
+  // False if there is no room for `fd`. May reset another source's connection to make room.
   bool Admit(int fd, const Source& source, size_t capacity);
+
+  // Resets the connections of the fewest sources that sent half of all bytes, and names those.
+  std::vector<Source> ResetHeaviestSources();
 
  private:
   struct Record {
@@ -25,7 +29,7 @@ class ConnectionTable {
 
   void Forget(int fd);
   void ForgetClosed();
-  void ShutDown(int fd);
+  void Reset(int fd);
 
   FairSeats<int> seats_;
   std::map<int, Record> records_;

@@ -7,6 +7,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
 namespace pqkx::server {
@@ -20,11 +21,22 @@ void AwaitSignals(boost::asio::signal_set& signals, std::function<void()> handle
   });
 }
 
+void Repeat(boost::asio::steady_timer& timer, std::chrono::milliseconds interval,
+            std::function<void()> handler) {
+  timer.expires_after(interval);
+  timer.async_wait([&timer, interval, handler = std::move(handler)](auto cancelled) {
+    if (cancelled) return;
+    Repeat(timer, interval, handler);
+    handler();
+  });
+}
+
 }  // namespace
 
 struct Reactor::State {
   boost::asio::io_context context;
   std::list<boost::asio::signal_set> signals;
+  std::list<boost::asio::steady_timer> timers;
 };
 
 Reactor::Reactor() : state_(std::make_unique<State>()) {}
@@ -39,6 +51,10 @@ void Reactor::Stop() { state_->context.stop(); }
 
 void Reactor::OnSignal(int signal, std::function<void()> handler) {
   AwaitSignals(state_->signals.emplace_back(state_->context, signal), std::move(handler));
+}
+
+void Reactor::Every(std::chrono::milliseconds interval, std::function<void()> handler) {
+  Repeat(state_->timers.emplace_back(state_->context), interval, std::move(handler));
 }
 
 boost::asio::io_context& Reactor::context() { return state_->context; }

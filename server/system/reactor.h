@@ -1,6 +1,7 @@
 // Boost.Asio's event loop, signals and thread pool, without its headers.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -21,6 +22,9 @@ class Reactor {
 
   // Call before Run. The handler runs as an ordinary callback, not in signal context.
   void OnSignal(int signal, std::function<void()> handler);
+
+  // Call before Run.
+  void Every(std::chrono::milliseconds interval, std::function<void()> handler);
 
   boost::asio::io_context& context();
 

@@ -93,6 +93,26 @@ def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
     assert_serves(host)
 
 
+def test_the_address_that_fills_the_memory_with_tiny_frames_is_cut_off(host):
+    limited(host, memory_mib=32, buffer_mib=1024)
+    with ExitStack() as cleanup:
+        bystander = connect(host, cleanup)
+        for _ in range(8):  # Unchecked, these would take 160 MiB.
+            with suppress(ConnectionError):
+                hog = cleanup.enter_context(Http2(host.port, "127.0.0.2"))
+                for _ in range(100):
+                    stream = hog.open()
+                    hog.send_message(stream, b"", claimed_length=60_000)
+                    hog.socket.sendall(Http2.frame(Http2.DATA, 0, stream, b"x") * 5000)
+                    hog.send(Http2.SETTINGS, 0, 0)  # Its answer shows that the daemon has read all.
+                    next((f for f in hog.frames() if f[:2] == (Http2.SETTINGS, 1)), None)
+        host.daemon.wait_for("127.0.0.2: closed its connections: .*limits.memory_mib is 32")
+        assert wire.memory_mib(host.daemon, "VmHWM") < 120
+        bystander.send_message(bystander.open(), wire.offer())
+        assert bystander.next_of(Http2.DATA)
+    assert_serves(host)
+
+
 def test_a_compressed_message_is_never_inflated(server):
     stream = Client(server.address).stream(compression=grpc.Compression.Gzip)
     assert refusal(stream.exchange, wire.offer())[0] == Code.UNIMPLEMENTED

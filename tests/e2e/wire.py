@@ -153,9 +153,12 @@ class Http2:
     def __exit__(self, *_):
         self.socket.close()
 
-    def send(self, kind, flags, stream, payload=b""):
-        header = len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream)
-        self.socket.sendall(header + payload)
+    @staticmethod
+    def frame(kind, flags, stream, payload=b""):
+        return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
+
+    def send(self, *frame):
+        self.socket.sendall(self.frame(*frame))
 
     def open(self, path=HANDSHAKE, extra_headers=()):
         """Starts a call, and returns its stream's number."""

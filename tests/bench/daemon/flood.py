@@ -7,6 +7,7 @@ import selectors
 import statistics
 import time
 from collections import deque
+from contextlib import suppress
 
 import bench
 import wire
@@ -66,10 +67,24 @@ def flood(port, streams, seconds):
             ready.data.read()
 
 
+def flood_with_tiny_frames(port, streams, seconds):
+    """Sends messages that never end, one byte to a frame."""
+    end, held = time.monotonic() + seconds, deque(maxlen=streams // 64)
+    while time.monotonic() < end:
+        with suppress(OSError):  # The daemon resets connections, or stops reading them.
+            held.append(connection := Http2(port, source="127.0.0.2"))
+            connection.socket.settimeout(1)
+            for _ in range(64):
+                stream = connection.open()
+                connection.send_message(stream, b"", claimed_length=60_000)
+                connection.socket.sendall(Http2.frame(Http2.DATA, 0, stream, b"x") * 9000)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=2048, help="the daemon's default limit")
     parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--tiny-frames", action="store_true", help="in place of Offers")
     options = parser.parse_args()
 
     with bench.hosts() as new_host:
@@ -77,7 +92,8 @@ def main():
         alice.add_peer(bob)
         bob.add_peer(alice)
         flooder = multiprocessing.Process(
-            target=flood, args=(bob.port, options.streams, options.seconds)
+            target=flood_with_tiny_frames if options.tiny_frames else flood,
+            args=(bob.port, options.streams, options.seconds),
         )
         flooder.start()
         client, waits, most_streams = Client(alice.socket), [], 0

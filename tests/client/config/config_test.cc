@@ -65,7 +65,8 @@ TEST(Version1, SettingsAreRead) {
                                      .keys_per_peer = 18,
                                      .key_lifetime_seconds = 19,
                                      .buffer_mib = 20,
-                                     .message_bytes = 21000}};
+                                     .message_bytes = 21000,
+                                     .memory_mib = 22}};
   EXPECT_EQ(LoadSettings(kVersion1).value(), expected);
   for (const std::string& text : AsPeopleSaveIt(TextOf(kVersion1.settings()))) {
     EXPECT_EQ(ParseSettings(text, "s.toml").value(), expected);

@@ -23,6 +23,7 @@ struct Limits {
   int key_lifetime_seconds = 86'400;
   int buffer_mib = 32;
   int message_bytes = 0;  // 0: what the allowed schemes need.
+  int memory_mib = 160;
 
   bool operator==(const Limits&) const = default;
 };
