@@ -70,31 +70,37 @@ def test_a_message_over_the_limit_is_refused(server, new_host):
     assert refusal(small.stream().exchange, wire.offer("x-wing"))[0] == Code.RESOURCE_EXHAUSTED
 
 
-def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
-    limited(host, buffer_mib=4)
-    before, sent, chunk = wire.memory_mib(host.daemon), 5, bytes(16384)
-    refused_by_its_length = False  # gRPC 1.51 measures a message only once it has all of it.
-    with Http2(host.port) as connection, suppress(ConnectionError):
-        stream = connection.open()
-        connection.send_message(stream, b"", claimed_length=1 << 30)
-        windows = {0: 65535, stream: 65535}
+def send_endless_message(connection, most):
+    """Returns how much was sent before the daemon ended the stream, and its last frame's bytes."""
+    stream = connection.open()
+    connection.send_message(stream, b"", claimed_length=1 << 30)
+    windows, sent, chunk = {0: 65535, stream: 65535}, 5, bytes(16384)
+    with suppress(ConnectionError):
         for kind, flags, number, payload in connection.frames():
             if kind == Http2.RESET or (kind == Http2.HEADERS and flags & 1):
-                refused_by_its_length = f"{1 << 30} vs. 65536".encode() in payload
-                break
+                return sent, payload
             if kind == Http2.WINDOW_UPDATE:
                 windows[number] += int.from_bytes(payload, "big")
             while size := min(min(windows.values()) - sent, len(chunk)):
                 connection.send(Http2.DATA, 0, stream, chunk[:size])
                 sent += size
-            assert sent < 100 << 20
-    assert refused_by_its_length or sent > 1 << 20
+            assert sent < most
+    return sent, b""
+
+
+def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
+    limited(host, buffer_mib=4)
+    before = wire.memory_mib(host.daemon)
+    with Http2(host.port) as connection:
+        sent, last_frame = send_endless_message(connection, most=100 << 20)
+    # gRPC 1.51 measures a message only once it has all of it.
+    assert f"{1 << 30} vs. 65536".encode() in last_frame or sent > 1 << 20
     assert wire.memory_mib(host.daemon, "VmHWM") < before + 24
     assert_serves(host)
 
 
 def test_the_address_that_fills_the_memory_with_tiny_frames_is_cut_off(host):
-    limited(host, memory_mib=32, buffer_mib=1024)
+    limited(host, memory_mib=32)
     with ExitStack() as cleanup:
         bystander = connect(host, cleanup)
         for _ in range(8):  # Unchecked, these would take 160 MiB.
@@ -111,6 +117,16 @@ def test_the_address_that_fills_the_memory_with_tiny_frames_is_cut_off(host):
         bystander.send_message(bystander.open(), wire.offer())
         assert bystander.next_of(Http2.DATA)
     assert_serves(host)
+
+
+def test_by_default_filling_the_memory_ends_no_stream_of_another_address(host):
+    host.start()
+    bystander = Client(host.address).stream()
+    assert bystander.exchange(wire.offer())
+    with Http2(host.port, "127.0.0.2") as hog:
+        send_endless_message(hog, most=400 << 20)
+    assert bystander.exchange(wire.offer())
+    assert wire.memory_mib(host.daemon, "VmHWM") < 256  # What the systemd unit allows.
 
 
 def test_a_compressed_message_is_never_inflated(server):

@@ -21,9 +21,9 @@ struct Limits {
   int connection_age_seconds = 3600;
   int keys_per_peer = 10'000;
   int key_lifetime_seconds = 86'400;
-  int buffer_mib = 32;
+  int buffer_mib = 192;   // Above memory_mib, which spares honest callers as gRPC does not.
   int message_bytes = 0;  // 0: what the allowed schemes need.
-  int memory_mib = 160;
+  int memory_mib = 128;
 
   bool operator==(const Limits&) const = default;
 };
