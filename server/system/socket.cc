@@ -5,9 +5,10 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <tuple>
+
+#include "pqkx/config/descriptor.h"
 
 namespace pqkx::server {
 
@@ -24,12 +25,11 @@ uint64_t BytesReceived(int fd) {
 
 void ResetConnection(int fd, ino_t inode) {
   // Unlike `fd`, a duplicate cannot come to name something else after the check.
-  const int duplicate = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-  if (duplicate < 0) return;
+  const config::Descriptor duplicate(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!duplicate || SocketInode(duplicate.get()) != inode) return;
   // Not shutdown(), after which gRPC would still read the megabytes that the kernel holds.
   const sockaddr nowhere{.sa_family = AF_UNSPEC};
-  if (SocketInode(duplicate) == inode) std::ignore = connect(duplicate, &nowhere, sizeof nowhere);
-  close(duplicate);
+  std::ignore = connect(duplicate.get(), &nowhere, sizeof nowhere);
 }
 
 }  // namespace pqkx::server

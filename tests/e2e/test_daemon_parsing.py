@@ -21,7 +21,7 @@ def call(client, path, request):
 def send_and_hear(connection, path, request):
     stream = connection.open(path)
     connection.send_message(stream, request)
-    assert next(frame for frame in connection.frames() if frame[2] == stream)
+    assert connection.next_on(stream)
 
 
 @pytest.mark.parametrize("path", [wire.HANDSHAKE, INFO, CHECK, WATCH])

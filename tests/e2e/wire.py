@@ -200,6 +200,10 @@ class Http2:
         """The next frame of one of those kinds, or None if the connection ends first."""
         return next((frame for frame in self.frames() if frame[0] in kinds), None)
 
+    def next_on(self, stream):
+        """The next frame of that stream. Fails if the connection ends first."""
+        return next(frame for frame in self.frames() if frame[2] == stream)
+
     def wait_until_closed(self):
         """Sends nothing meanwhile."""
         while self.socket.recv(4096):

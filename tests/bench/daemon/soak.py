@@ -59,7 +59,7 @@ def misbehave(port, dice):
             )
             for message in messages:
                 connection.send_message(stream, message)
-            next(frame for frame in connection.frames() if frame[2] == stream)
+            connection.next_on(stream)
             if dice.random() < 0.5:
                 connection.send(Http2.RESET, 0, stream, bytes(4))
         connection.vanish()
