@@ -22,11 +22,12 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pqkx)
-install(TARGETS pqkx_core pqkx_client pqkx_proto EXPORT pqkxTargets COMPONENT development)
+install(TARGETS pqkx_core pqkx_client pqkx_common pqkx_rpc pqkx_proto EXPORT pqkxTargets
+        COMPONENT development)
 install(EXPORT pqkxTargets NAMESPACE pqkx:: DESTINATION ${package_dir} COMPONENT development)
-install(DIRECTORY core/include/pqkx client/lib/include/pqkx TYPE INCLUDE COMPONENT development
-        PATTERN config EXCLUDE)
-install(FILES client/lib/include/pqkx/config/paths.h
+install(DIRECTORY core/include/pqkx common/include/pqkx client/lib/include/pqkx TYPE INCLUDE
+        COMPONENT development PATTERN config EXCLUDE)
+install(FILES common/include/pqkx/config/paths.h
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pqkx/config COMPONENT development)
 write_basic_package_version_file(pqkxConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/pqkxConfig.cmake cmake/Grpc.cmake ${PROJECT_BINARY_DIR}/pqkxConfigVersion.cmake

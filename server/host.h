@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "rpc/event_loop.h"
+#include "common/rpc/event_loop.h"
 #include "server/options.h"
 #include "server/peers/peer.h"
 #include "server/system/folder_watch.h"

@@ -91,11 +91,10 @@ bool ArithTrial::Agrees() const {
 }
 
 Result<std::vector<ArithTrial>> ArithTrials() {
-  const Result<size_t> chosen = ChosenBackend();
-  if (!chosen) return chosen.error();
+  const size_t chosen = PQKX_TRY(ChosenBackend());
   const uint32_t seed = std::random_device()();
   std::vector<ArithTrial> trials;
-  for (const Backend* backend : std::span(RunnableBackends()).first(*chosen + 1)) {
+  for (const Backend* backend : std::span(RunnableBackends()).first(chosen + 1)) {
     for (const arith::Kernel& kernel : *backend->arith_kernels) {
       if (kernel.task != Task::kPower) {
         const auto name = kernel.task == Task::kScale ? ScaleExperiment : PolynomialExperiment;

@@ -17,14 +17,13 @@ constexpr std::string_view kClassicalBaseline = "x25519";
 Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
                                            const client::ServerInfo& daemon,
                                            client::Connection& connection, Run& run) {
-  const Result<const Catalog*> catalog = Catalog::Active();
-  if (!catalog) return catalog.error();
+  const Catalog* catalog = PQKX_TRY(Catalog::Active());
   const auto listed = [&](const Kem* kem) {
     return std::ranges::count(daemon.schemes, kem->name()) > 0;
   };
 
   std::vector<const Kem*> kems{nullptr};
-  const Kem* baseline = (*catalog)->Find(kClassicalBaseline).value();
+  const Kem* baseline = catalog->Find(kClassicalBaseline).value();
   if (listed(baseline)) {
     kems.push_back(baseline);
   } else {
@@ -32,7 +31,7 @@ Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
                            "the daemon does not allow it; for this baseline, start pqkxd with "
                            "--allow standard,research,x25519"});
   }
-  for (const Kem* kem : plan.kems.empty() ? (*catalog)->kems() : plan.kems) {
+  for (const Kem* kem : plan.kems.empty() ? catalog->kems() : plan.kems) {
     if (!listed(kem)) {
       if (plan.kems.empty()) continue;
       // The daemon's refusal says what it does allow.
@@ -96,18 +95,14 @@ struct Schedule {
 Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
   // It stays open, so that no cold handshake is charged for starting the gRPC library.
   client::Connection control(plan.address);
-  const Result<client::ServerInfo> daemon = control.GetInfo(plan.options.timeout);
-  if (!daemon) return daemon.error();
+  const client::ServerInfo daemon = PQKX_TRY(control.GetInfo(plan.options.timeout));
   if (const auto* fingerprint = std::get_if<Fingerprint>(&plan.options.bob)) {
     // Fetched once, as by a client that keeps it.
-    Result<PublicIdentity> bob = PublicIdentity::Parse(daemon->identity_public_key, *fingerprint);
-    if (!bob) return bob.error();
-    plan.options.bob = *bob;
+    plan.options.bob = PQKX_TRY(PublicIdentity::Parse(daemon.identity_public_key, *fingerprint));
   }
-  const Result<std::vector<const Kem*>> kems = ChooseKems(plan, *daemon, control, run);
-  if (!kems) return kems.error();
+  const std::vector<const Kem*> kems = PQKX_TRY(ChooseKems(plan, daemon, control, run));
 
-  Schedule schedule(plan, *kems);
+  Schedule schedule(plan, kems);
   Status reachable;
   const double steps = schedule.steps.size();
   for (size_t i = 0; i < schedule.steps.size() && reachable && !progress.stopped(); ++i) {
@@ -117,7 +112,7 @@ Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
     if (series.gave_up()) reachable = control.CheckHealth(plan.options.timeout);
   }
 
-  run.daemon = Daemon{plan.address.ToString(), daemon->version};
+  run.daemon = Daemon{plan.address.ToString(), daemon.version};
   auto& rows = run.results.emplace<std::vector<HandshakeResult>>();
   for (const Series& series : schedule.all) {
     HandshakeResult row = series.Row();

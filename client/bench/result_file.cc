@@ -174,9 +174,8 @@ Result<Run> ParseRun(std::string_view json) {
 }
 
 Result<Run> LoadRun(const std::filesystem::path& path) {
-  const Result<SecretBytes> contents = config::ReadFile(path, kLargestFile);
-  if (!contents) return contents.error();
-  Result<Run> run = ParseRun(AsText(contents->Expose()));
+  const SecretBytes contents = PQKX_TRY(config::ReadFile(path, kLargestFile));
+  Result<Run> run = ParseRun(AsText(contents.Expose()));
   if (!run) return Error(run.error().reason(), path.string(), ' ', run.error().message());
   return run;
 }

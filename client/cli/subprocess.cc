@@ -118,15 +118,14 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
   Pipe err;
   if (!config::WriteAll(in.writer(), input)) return Error(Reason::kInternal, "cannot feed ", name);
   in.CloseWriter();
-  const auto child = Spawn(command, {in.reader(), out.writer(), err.writer()});
-  if (!child) return child.error();
+  const auto child = PQKX_TRY(Spawn(command, {in.reader(), out.writer(), err.writer()}));
   out.CloseWriter();
   err.CloseWriter();
 
-  const std::optional<int> status = AwaitExit(*child, out, err, Clock::now() + timeout);
+  const std::optional<int> status = AwaitExit(child, out, err, Clock::now() + timeout);
   if (!status) {
-    kill(-*child, SIGKILL);
-    waitpid(*child, nullptr, 0);
+    kill(-child, SIGKILL);
+    waitpid(child, nullptr, 0);
     return Error(Reason::kDeadlineExceeded, name, " did not finish within ",
                  config::DurationText(timeout));
   }

@@ -1,6 +1,6 @@
 #include "pqkx/client/connection.h"
 
-#include "rpc/initiator.h"
+#include "common/rpc/initiator.h"
 
 namespace pqkx::client {
 

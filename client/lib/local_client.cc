@@ -2,12 +2,12 @@
 
 #include <mutex>
 
+#include "common/rpc/event_loop.h"
+#include "common/rpc/local_channel.h"
+#include "common/rpc/wire.h"
 #include "pqkx/text.h"
 #include "pqkx/v1/admin.grpc.pb.h"
 #include "pqkx/v1/keys.grpc.pb.h"
-#include "rpc/event_loop.h"
-#include "rpc/local_channel.h"
-#include "rpc/wire.h"
 
 namespace pqkx::client {
 namespace {
@@ -142,13 +142,12 @@ class LocalClient::Impl {
   Result<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                      Response*),
                         const Request& request) {
-    const auto local = Channel();
-    if (!local) return local.error();
+    const auto local = PQKX_TRY(Channel());
     grpc::ClientContext context;
     context.set_deadline(rpc::DeadlineIn(timeout_));
     Response response;
-    const grpc::Status status = (Stub((*local)->channel()).*method)(&context, request, &response);
-    if (!status.ok()) return (*local)->Explain(status);
+    const grpc::Status status = (Stub(local->channel()).*method)(&context, request, &response);
+    if (!status.ok()) return local->Explain(status);
     return response;
   }
 
@@ -167,30 +166,27 @@ LocalClient::~LocalClient() = default;
 
 Result<CreatedKey> LocalClient::CreateKey(std::string_view peer, std::string_view label,
                                           const CreateKeyOptions& options) const {
-  if (Status checked = CheckNames(peer, label); !checked) return checked.error();
+  PQKX_TRY(CheckNames(peer, label));
   v1::CreateKeyRequest request;
   request.set_peer(std::string(peer));
   request.set_label(std::string(label));
   request.set_length(options.length);
   request.mutable_lifetime()->set_seconds(options.lifetime.count());
-  auto response = impl_->Call(&v1::KeyService::Stub::CreateKey, request);
-  if (!response) return response.error();
-  return CreatedKey{TakeKey(*response->mutable_key()), static_cast<int>(response->attempts())};
+  auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::CreateKey, request));
+  return CreatedKey{TakeKey(*response.mutable_key()), static_cast<int>(response.attempts())};
 }
 
 Result<Key> LocalClient::ClaimKey(std::string_view peer, std::string_view label,
                                   std::string_view key_id, std::string_view request_id) const {
-  if (Status checked = CheckNames(peer, label); !checked) return checked.error();
-  const auto id = KeyId::Parse(key_id);
-  if (!id) return id.error();
+  PQKX_TRY(CheckNames(peer, label));
+  const auto id = PQKX_TRY(KeyId::Parse(key_id));
   v1::ClaimKeyRequest request;
   request.set_peer(std::string(peer));
   request.set_label(std::string(label));
-  request.set_key_id(id->ToHex());
+  request.set_key_id(id.ToHex());
   request.set_request_id(std::string(request_id));
-  auto response = impl_->Call(&v1::KeyService::Stub::ClaimKey, request);
-  if (!response) return response.error();
-  return TakeKey(*response->mutable_key());
+  auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::ClaimKey, request));
+  return TakeKey(*response.mutable_key());
 }
 
 KeyWatch LocalClient::WatchKey(std::string_view peer, std::string_view label,
@@ -206,23 +202,22 @@ KeyWatch LocalClient::WatchKey(std::string_view peer, std::string_view label,
 }
 
 Result<DaemonStatus> LocalClient::GetStatus() const {
-  const auto response = impl_->Call(&v1::AdminService::Stub::GetStatus, v1::GetStatusRequest());
-  if (!response) return response.error();
-  DaemonStatus status{.version = response->version(),
-                      .fingerprint = response->fingerprint(),
-                      .listen = response->listen(),
-                      .dir = response->dir(),
-                      .backend = response->backend(),
-                      .schemes = {response->schemes().begin(), response->schemes().end()},
-                      .uptime = rpc::FromProto(response->uptime()),
-                      .reload_error = response->reload_error()};
-  for (const v1::PeerStatus& peer : response->peers()) status.peers.push_back(ToPeerStatus(peer));
+  const auto response =
+      PQKX_TRY(impl_->Call(&v1::AdminService::Stub::GetStatus, v1::GetStatusRequest()));
+  DaemonStatus status{.version = response.version(),
+                      .fingerprint = response.fingerprint(),
+                      .listen = response.listen(),
+                      .dir = response.dir(),
+                      .backend = response.backend(),
+                      .schemes = {response.schemes().begin(), response.schemes().end()},
+                      .uptime = rpc::FromProto(response.uptime()),
+                      .reload_error = response.reload_error()};
+  for (const v1::PeerStatus& peer : response.peers()) status.peers.push_back(ToPeerStatus(peer));
   return status;
 }
 
 Status LocalClient::Reload() const {
-  const auto response = impl_->Call(&v1::AdminService::Stub::Reload, v1::ReloadRequest());
-  if (!response) return response.error();
+  PQKX_TRY(impl_->Call(&v1::AdminService::Stub::Reload, v1::ReloadRequest()));
   return {};
 }
 

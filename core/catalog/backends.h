@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "catalog/scheme.h"
+#include "kem/scheme.h"
 
 namespace pqkx {
 

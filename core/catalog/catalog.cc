@@ -57,9 +57,7 @@ Result<const Kem*> Catalog::Find(std::string_view name) const {
 }
 
 Result<const Kem*> FindKem(std::string_view name) {
-  const auto catalog = Catalog::Active();
-  if (!catalog) return catalog.error();
-  return (*catalog)->Find(name);
+  return PQKX_TRY(Catalog::Active())->Find(name);
 }
 
 }  // namespace pqkx

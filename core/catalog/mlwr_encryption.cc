@@ -9,9 +9,8 @@ namespace pqkx {
 namespace {
 
 Result<std::unique_ptr<Kem>> FindEncryption(std::string_view name) {
-  const auto backend = ChosenBackend();
-  if (!backend) return backend.error();
-  const Family& family = *RunnableBackends()[*backend]->mlwr_encryption;
+  const auto backend = PQKX_TRY(ChosenBackend());
+  const Family& family = *RunnableBackends()[backend]->mlwr_encryption;
   for (const Scheme& scheme : family.sets) {
     if (ToLower(name) == scheme.facts.name) return MakeKem(family, scheme);
   }
@@ -22,28 +21,22 @@ Result<std::unique_ptr<Kem>> FindEncryption(std::string_view name) {
 
 Result<Bytes> MlwrEncrypt(std::string_view scheme, ByteView public_key, ByteView message,
                           Random& random) {
-  const auto encryption = FindEncryption(scheme);
-  if (!encryption) return encryption.error();
+  const auto encryption = PQKX_TRY(FindEncryption(scheme));
   if (message.size() != kMlwrMessageBytes) {
     return Error(Reason::kInvalidArgument, "the message is ", message.size(),
                  " bytes but MLWR encrypts exactly ", kMlwrMessageBytes);
   }
-  SecretBytes coins((*encryption)->info().sizes.coins);
+  SecretBytes coins(encryption->info().sizes.coins);
   std::ranges::copy(message, coins.Expose().begin());
-  const Status drawn = random.Fill(coins.Expose().subspan(message.size()));
-  if (!drawn) return drawn.error();
+  PQKX_TRY(random.Fill(coins.Expose().subspan(message.size())));
   ReplayRandom replay(coins.Expose());
-  auto sent = (*encryption)->Encapsulate(public_key, replay);
-  if (!sent) return sent.error();
-  return std::move(sent->ciphertext);
+  auto sent = PQKX_TRY(encryption->Encapsulate(public_key, replay));
+  return std::move(sent.ciphertext);
 }
 
 Result<SecretBytes> MlwrDecrypt(std::string_view scheme, ByteView secret_key, ByteView ciphertext) {
-  const auto encryption = FindEncryption(scheme);
-  if (!encryption) return encryption.error();
-  const auto key = (*encryption)->ParseSecretKey(secret_key);
-  if (!key) return key.error();
-  return (*key)->Decapsulate(ciphertext);
+  const auto encryption = PQKX_TRY(FindEncryption(scheme));
+  return PQKX_TRY(encryption->ParseSecretKey(secret_key))->Decapsulate(ciphertext);
 }
 
 }  // namespace pqkx

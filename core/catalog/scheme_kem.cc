@@ -1,7 +1,7 @@
 #include "catalog/scheme_kem.h"
 
-#include "catalog/kem_parts.h"
 #include "common/declassify.h"
+#include "kem/kem_parts.h"
 
 namespace pqkx {
 namespace {
@@ -31,10 +31,9 @@ class SchemePublicKey final : public PublicKey {
   void* storage() { return storage_.get(); }
 
   Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto coins = Draw(random, scheme_.sizes.coins);
-    if (!coins) return coins.error();
+    const auto coins = PQKX_TRY(Draw(random, scheme_.sizes.coins));
     Encapsulation out{Bytes(scheme_.sizes.ciphertext), SecretBytes(scheme_.sizes.shared_secret)};
-    scheme_.encapsulate(storage_.get(), coins->Expose().data(), out.ciphertext.data(),
+    scheme_.encapsulate(storage_.get(), coins.Expose().data(), out.ciphertext.data(),
                         out.secret.Expose().data());
     Declassify(out.ciphertext);
     return out;
@@ -88,11 +87,10 @@ class SchemeKem final : public Kem {
         scheme_(scheme) {}
 
   Result<KeyPair> Generate(Random& random) const override {
-    const auto seed = Draw(random, scheme_.sizes.seed);
-    if (!seed) return seed.error();
+    const auto seed = PQKX_TRY(Draw(random, scheme_.sizes.seed));
     auto key = std::make_unique<SchemeSecretKey>(info(), scheme_);
     Bytes public_key(scheme_.sizes.public_key);
-    scheme_.generate(seed->Expose().data(), key->storage(), public_key.data());
+    scheme_.generate(seed.Expose().data(), key->storage(), public_key.data());
     Declassify(public_key);
     return KeyPair{std::move(public_key), std::move(key)};
   }

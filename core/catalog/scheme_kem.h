@@ -1,7 +1,7 @@
 // A back end's scheme as a Kem: this side owns the memory, the randomness and the errors.
 #pragma once
 
-#include "catalog/scheme.h"
+#include "kem/scheme.h"
 
 namespace pqkx {
 

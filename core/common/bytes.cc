@@ -54,9 +54,8 @@ Result<SecretBytes> SecretFromHex(std::string_view hex) {
 std::string ToHex(ByteView bytes) { return std::string(AsText(SecretToHex(bytes).Expose())); }
 
 Result<Bytes> FromHex(std::string_view hex) {
-  const auto bytes = SecretFromHex(hex);
-  if (!bytes) return bytes.error();
-  return Bytes(bytes->Expose().begin(), bytes->Expose().end());
+  const auto bytes = PQKX_TRY(SecretFromHex(hex));
+  return Bytes(bytes.Expose().begin(), bytes.Expose().end());
 }
 
 bool ConstantTimeEqual(ByteView a, ByteView b) {

@@ -43,9 +43,7 @@ Result<std::unique_ptr<SecretKey>> Kem::ParseSecretKey(ByteView bytes) const {
 }
 
 Result<Encapsulation> Kem::Encapsulate(ByteView public_key, Random& random) const {
-  const auto key = ParsePublicKey(public_key);
-  if (!key) return key.error();
-  return (*key)->Encapsulate(random);
+  return PQKX_TRY(ParsePublicKey(public_key))->Encapsulate(random);
 }
 
 }  // namespace pqkx

@@ -36,17 +36,16 @@ Result<Bytes> Bob::ReceiveOffer(const Offer& offer, Random& random) {
     return Error(Reason::kResourceExhausted, "the limit of ", max_attempts_,
                  " attempts in one handshake is reached");
   }
-  const auto kem = FindScheme(offer.scheme);
-  if (!kem) return kem.error();
+  const auto kem = PQKX_TRY(FindScheme(offer.scheme));
 
-  auto state = noise::HandshakeState::ForBob(offer.pattern, **kem, identity_);
-  if (Status read = state.Read(noise::Message::kOffer, offer.noise); !read) return read.error();
+  auto state = noise::HandshakeState::ForBob(offer.pattern, *kem, identity_);
+  PQKX_TRY(state.Read(noise::Message::kOffer, offer.noise));
   auto answer = state.Write(noise::Message::kAnswer, random);
   if (!answer) return Error(answer.error().reason(), "Offer.noise: ", answer.error().message());
 
   std::optional<Fingerprint> alice;
   if (state.remote_identity()) alice = state.remote_identity()->fingerprint();
-  attempt_ = std::make_unique<Attempt>(Attempt{*kem, offer.pattern, alice, number, state.Split()});
+  attempt_ = std::make_unique<Attempt>(Attempt{kem, offer.pattern, alice, number, state.Split()});
   return answer;
 }
 

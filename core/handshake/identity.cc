@@ -26,9 +26,8 @@ Result<Fingerprint> Fingerprint::Parse(std::string_view text) {
 }
 
 Result<PublicIdentity> PublicIdentity::Parse(ByteView bytes) {
-  const auto kem = FindKem(noise::kStaticKem);
-  if (!kem) return kem.error();
-  auto key = (*kem)->ParsePublicKey(bytes);
+  const auto kem = PQKX_TRY(FindKem(noise::kStaticKem));
+  auto key = kem->ParsePublicKey(bytes);
   if (!key) return Error(key.error().reason(), "invalid identity: ", key.error().message());
   return PublicIdentity(std::make_shared<const Parts>(
       Parts{Bytes(bytes.begin(), bytes.end()), *std::move(key), Fingerprint::Of(bytes)}));
@@ -45,7 +44,7 @@ Result<PublicIdentity> PublicIdentity::Parse(ByteView bytes, const Fingerprint& 
 
 Result<Identity> Identity::Generate(Random& random) {
   SecretBytes seed(kSeedSize);
-  if (Status filled = random.Fill(seed.Expose()); !filled) return filled.error();
+  PQKX_TRY(random.Fill(seed.Expose()));
   return FromSeed(seed.Expose());
 }
 
@@ -54,14 +53,11 @@ Result<Identity> Identity::FromSeed(ByteView seed) {
     return Error(Reason::kInvalidArgument, "an identity's seed is ", kSeedSize, " bytes, not ",
                  seed.size());
   }
-  const auto kem = FindKem(noise::kStaticKem);
-  if (!kem) return kem.error();
+  const auto kem = PQKX_TRY(FindKem(noise::kStaticKem));
   ReplayRandom replay(seed);  // X-Wing's secret key is the seed that it draws.
-  auto pair = (*kem)->Generate(replay);
-  if (!pair) return pair.error();
-  auto public_identity = PublicIdentity::Parse(pair->public_key);
-  if (!public_identity) return public_identity.error();
-  return Identity(std::move(pair->secret_key), *std::move(public_identity));
+  auto pair = PQKX_TRY(kem->Generate(replay));
+  auto public_identity = PQKX_TRY(PublicIdentity::Parse(pair.public_key));
+  return Identity(std::move(pair.secret_key), std::move(public_identity));
 }
 
 }  // namespace pqkx

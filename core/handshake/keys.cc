@@ -16,7 +16,7 @@ bool IsLabelCharacter(char c) {
 
 Result<SecretBytes> DeriveLabelled(const noise::Key& secret, std::string info,
                                    std::string_view label, size_t length) {
-  if (Status checked = CheckKeyLength(length); !checked) return checked.error();
+  PQKX_TRY(CheckKeyLength(length));
   SecretBytes key(length);
   noise::HkdfExpand(secret, AsBytes(info.append(label)), key.Expose());
   return key;
@@ -50,7 +50,7 @@ Status KeyRequest::Check(std::chrono::seconds max_lifetime) const {
     if (label.empty() && length == 0) return {};
     return Error(Reason::kInvalidArgument, "label and length must be empty in a rotation");
   }
-  if (Status checked = CheckLabel(label); !checked) return checked;
+  PQKX_TRY(CheckLabel(label));
   return CheckKeyLength(length);
 }
 

@@ -162,27 +162,24 @@ Result<Bytes> HandshakeState::Write(Message message, Random& random) {
   for (const Token token : Spec(pattern_).Tokens(message)) {
     switch (token) {
       case Token::kE: {
-        auto pair = kem_->Generate(random);
-        if (!pair) return pair.error();
-        ephemeral_ = std::move(pair->secret_key);
-        send_in_clear(pair->public_key);
+        auto pair = PQKX_TRY(kem_->Generate(random));
+        ephemeral_ = std::move(pair.secret_key);
+        send_in_clear(pair.public_key);
         break;
       }
       case Token::kS:
         symmetric_.EncryptAndHash(identity_->public_identity().bytes(), out);
         break;
       case Token::kEkem: {
-        const auto sent = kem_->Encapsulate(std::exchange(remote_ephemeral_, {}), random);
-        if (!sent) return sent.error();
-        send_in_clear(sent->ciphertext);
-        symmetric_.MixKey(sent->secret);
+        const auto sent = PQKX_TRY(kem_->Encapsulate(std::exchange(remote_ephemeral_, {}), random));
+        send_in_clear(sent.ciphertext);
+        symmetric_.MixKey(sent.secret);
         break;
       }
       case Token::kSkem: {
-        const auto sent = remote_identity_->key().Encapsulate(random);
-        if (!sent) return sent.error();
-        symmetric_.EncryptAndHash(sent->ciphertext, out);
-        symmetric_.MixKeyAndHash(sent->secret);
+        const auto sent = PQKX_TRY(remote_identity_->key().Encapsulate(random));
+        symmetric_.EncryptAndHash(sent.ciphertext, out);
+        symmetric_.MixKeyAndHash(sent.secret);
         break;
       }
     }
@@ -215,9 +212,7 @@ Status HandshakeState::Read(Message message, ByteView bytes) {
       case Token::kS: {
         const auto key = symmetric_.DecryptAndHash(take(kStaticKeySize + symmetric_.tag_size()));
         if (!key) return forged();
-        auto identity = PublicIdentity::Parse(*key);
-        if (!identity) return identity.error();
-        remote_identity_ = *std::move(identity);
+        remote_identity_ = PQKX_TRY(PublicIdentity::Parse(*key));
         break;
       }
       case Token::kEkem: {

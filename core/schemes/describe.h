@@ -11,7 +11,7 @@
 
 #include <new>
 
-#include "catalog/scheme.h"
+#include "kem/scheme.h"
 #include "simd/lanes.h"
 
 namespace pqkx::PQKX_BACKEND {

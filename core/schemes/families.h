@@ -1,7 +1,7 @@
 // Each family's file defines its entry, and families.cc lists it.
 #pragma once
 
-#include "catalog/scheme.h"
+#include "kem/scheme.h"
 
 namespace pqkx::PQKX_BACKEND {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "common/rpc/wire.h"
 #include "pqkx/text.h"
-#include "rpc/wire.h"
 
 namespace pqkx::server {
 namespace {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "common/rpc/initiator.h"
 #include "pqkx/config/peers.h"
 #include "pqkx/config/settings.h"
 #include "pqkx/rotation.h"
-#include "rpc/initiator.h"
 #include "server/limits/scheduler.h"
 #include "server/limits/stream_table.h"
 #include "server/metrics.h"

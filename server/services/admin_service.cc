@@ -1,6 +1,6 @@
+#include "common/rpc/wire.h"
 #include "pqkx/v1/admin.grpc.pb.h"
 #include "pqkx/version.h"
-#include "rpc/wire.h"
 #include "server/services/call.h"
 #include "server/services/service.h"
 

@@ -11,8 +11,8 @@
 
 #include <memory>
 
-#include "rpc/event_loop.h"
-#include "rpc/status.h"
+#include "common/rpc/event_loop.h"
+#include "common/rpc/status.h"
 
 namespace pqkx::server {
 

@@ -1,6 +1,6 @@
+#include "common/rpc/parse.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
 #include "pqkx/version.h"
-#include "rpc/parse.h"
 #include "server/services/handshake_stream.h"
 #include "server/services/service.h"
 

@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "rpc/parse.h"
-#include "rpc/wire.h"
+#include "common/rpc/parse.h"
+#include "common/rpc/wire.h"
 
 namespace pqkx::server {
 

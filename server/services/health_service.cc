@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "common/rpc/parse.h"
 #include "pqkx/text.h"
-#include "rpc/parse.h"
 #include "server/services/health.grpc.pb.h"
 #include "server/services/service.h"
 #include "server/services/watch_stream.h"

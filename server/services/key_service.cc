@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
+#include "common/rpc/wire.h"
 #include "pqkx/text.h"
 #include "pqkx/v1/keys.grpc.pb.h"
-#include "rpc/wire.h"
 #include "server/services/service.h"
 #include "server/services/watch_stream.h"
 

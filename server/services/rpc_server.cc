@@ -7,7 +7,7 @@
 
 #include <mutex>
 
-#include "rpc/channel.h"
+#include "common/rpc/channel.h"
 
 namespace pqkx::server {
 namespace {

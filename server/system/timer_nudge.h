@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rpc/event_loop.h"
+#include "common/rpc/event_loop.h"
 
 // Makes gRPC's timer thread work out its next wake-up again. Debian's library exports it, though
 // no header declares it, so it is weak.

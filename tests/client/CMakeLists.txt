@@ -1,2 +1,1 @@
-add_subdirectory(config)
 add_subdirectory(lib)

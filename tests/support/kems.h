@@ -33,9 +33,7 @@ inline Encapsulation EncapsulateFrom(const Kem& kem, ByteView public_key, ByteVi
 
 inline Result<SecretBytes> DecapsulateWith(const Kem& kem, ByteView secret_key,
                                            ByteView ciphertext) {
-  const auto key = kem.ParseSecretKey(secret_key);
-  if (!key) return key.error();
-  return (*key)->Decapsulate(ciphertext);
+  return PQKX_TRY(kem.ParseSecretKey(secret_key))->Decapsulate(ciphertext);
 }
 
 // The message of a refusal as invalid input, or else a word that no such message holds.

@@ -64,11 +64,9 @@ Result<Evidence> GatherEvidence(const Catalog& catalog, std::optional<int> count
   evidence.signatures = MeasureSignatures(kSignEffort.OrExactly(count), sign_part);
 
   PartOfProgress arith_part(progress, 0.65, 1);
-  Result<std::vector<ArithTrial>> trials = ArithTrials();
-  if (!trials) return trials.error();
-  auto arith = MeasureArith(*std::move(trials), kArithEffort.OrExactly(count), arith_part);
-  if (!arith) return arith.error();
-  evidence.arith = *std::move(arith);
+  std::vector<ArithTrial> trials = PQKX_TRY(ArithTrials());
+  evidence.arith =
+      PQKX_TRY(MeasureArith(std::move(trials), kArithEffort.OrExactly(count), arith_part));
   return evidence;
 }
 

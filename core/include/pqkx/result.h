@@ -99,3 +99,16 @@ class [[nodiscard]] Result<void> {
 using Status = Result<void>;
 
 }  // namespace pqkx
+
+// The value of a Result, or else returns its error from the enclosing function:
+//
+//   const Bytes offer = PQKX_TRY(alice.MakeOffer(random));
+//   PQKX_TRY(CheckLabel(label));
+//
+// It is a statement expression, which GCC and Clang have. A coroutine cannot use it.
+#define PQKX_TRY(...)                           \
+  __extension__({                               \
+    auto pqkx_tried = (__VA_ARGS__);            \
+    if (!pqkx_tried) return pqkx_tried.error(); \
+    std::move(pqkx_tried).value();              \
+  })

@@ -1,7 +1,7 @@
 // The schemes of the two comparative studies (docs/historic-schemes.md).
 #pragma once
 
-#include "catalog/scheme.h"
+#include "kem/scheme.h"
 
 namespace pqkx::PQKX_BACKEND::historic {
 

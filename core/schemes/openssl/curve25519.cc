@@ -61,9 +61,7 @@ Result<SecretBytes> X25519Scalar::Agree(const X25519Point& peer) const {
 }
 
 Result<SecretBytes> X25519Scalar::Agree(ByteView peer) const {
-  const auto point = X25519Point::Parse(peer);
-  if (!point) return point.error();
-  return Agree(*point);
+  return Agree(PQKX_TRY(X25519Point::Parse(peer)));
 }
 
 }  // namespace pqkx::openssl

@@ -3,8 +3,8 @@
 // into every secret and cannot be derived from every scheme's secret key.
 #include <algorithm>
 
-#include "catalog/kem_parts.h"
 #include "common/declassify.h"
+#include "kem/kem_parts.h"
 #include "schemes/openssl/kems.h"
 #include "schemes/openssl/library.h"
 
@@ -24,14 +24,11 @@ class HybridPublicKey final : public PublicKey {
       : first_(std::move(first)), second_(std::move(second)), bytes_(Joined({bytes})) {}
 
   Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto first = first_->Encapsulate(random);
-    if (!first) return first.error();
-    const auto second = second_->Encapsulate(random);
-    if (!second) return second.error();
-    Bytes ciphertext = Joined({first->ciphertext, second->ciphertext});
-    auto secret = HybridSecret(first->secret, second->secret, ciphertext, bytes_);
-    if (!secret) return secret.error();
-    return Encapsulation{std::move(ciphertext), *std::move(secret)};
+    const auto first = PQKX_TRY(first_->Encapsulate(random));
+    const auto second = PQKX_TRY(second_->Encapsulate(random));
+    Bytes ciphertext = Joined({first.ciphertext, second.ciphertext});
+    auto secret = PQKX_TRY(HybridSecret(first.secret, second.secret, ciphertext, bytes_));
+    return Encapsulation{std::move(ciphertext), std::move(secret)};
   }
 
  private:
@@ -63,11 +60,9 @@ class HybridSecretKey final : public SecretKey {
 
  private:
   Result<SecretBytes> DecapsulateSized(ByteView ciphertext) const override {
-    const auto first = first_->Decapsulate(ciphertext.first(first_ciphertext_));
-    if (!first) return first.error();
-    const auto second = second_->Decapsulate(ciphertext.subspan(first_ciphertext_));
-    if (!second) return second.error();
-    return HybridSecret(*first, *second, ciphertext, public_key_);
+    const auto first = PQKX_TRY(first_->Decapsulate(ciphertext.first(first_ciphertext_)));
+    const auto second = PQKX_TRY(second_->Decapsulate(ciphertext.subspan(first_ciphertext_)));
+    return HybridSecret(first, second, ciphertext, public_key_);
   }
 
   std::unique_ptr<SecretKey> first_;
@@ -101,13 +96,11 @@ class Hybrid final : public Kem {
       : Kem(HybridInfo(first.info(), second.info())), first_(first), second_(second) {}
 
   Result<KeyPair> Generate(Random& random) const override {
-    auto first = first_.Generate(random);
-    if (!first) return first.error();
-    auto second = second_.Generate(random);
-    if (!second) return second.error();
-    const Bytes public_key = Joined({first->public_key, second->public_key});
+    auto first = PQKX_TRY(first_.Generate(random));
+    auto second = PQKX_TRY(second_.Generate(random));
+    const Bytes public_key = Joined({first.public_key, second.public_key});
     return KeyPair{public_key,
-                   Both(std::move(first->secret_key), std::move(second->secret_key), public_key)};
+                   Both(std::move(first.secret_key), std::move(second.secret_key), public_key)};
   }
 
  private:
@@ -119,22 +112,19 @@ class Hybrid final : public Kem {
 
   Result<std::unique_ptr<PublicKey>> ParsePublicKeySized(ByteView bytes) const override {
     const size_t cut = first_.info().sizes.public_key;
-    auto first = first_.ParsePublicKey(bytes.first(cut));
-    if (!first) return first.error();
-    auto second = second_.ParsePublicKey(bytes.subspan(cut));
-    if (!second) return second.error();
-    return std::make_unique<HybridPublicKey>(*std::move(first), *std::move(second), bytes);
+    auto first = PQKX_TRY(first_.ParsePublicKey(bytes.first(cut)));
+    auto second = PQKX_TRY(second_.ParsePublicKey(bytes.subspan(cut)));
+    return std::make_unique<HybridPublicKey>(std::move(first), std::move(second), bytes);
   }
 
   Result<std::unique_ptr<SecretKey>> ParseSecretKeySized(ByteView bytes) const override {
     const size_t cut = first_.info().sizes.secret_key;
-    auto first = first_.ParseSecretKey(bytes.first(cut));
-    if (!first) return first.error();
-    auto second = second_.ParseSecretKey(bytes.subspan(cut, second_.info().sizes.secret_key));
-    if (!second) return second.error();
+    auto first = PQKX_TRY(first_.ParseSecretKey(bytes.first(cut)));
+    auto second =
+        PQKX_TRY(second_.ParseSecretKey(bytes.subspan(cut, second_.info().sizes.secret_key)));
     const ByteView public_key = bytes.last(info().sizes.public_key);
     Declassify(public_key);
-    return Both(*std::move(first), *std::move(second), public_key);
+    return Both(std::move(first), std::move(second), public_key);
   }
 
   const Kem& first_;

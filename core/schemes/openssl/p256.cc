@@ -3,8 +3,8 @@
 #include <openssl/ec.h>
 #include <openssl/err.h>
 
-#include "catalog/kem_parts.h"
 #include "common/declassify.h"
+#include "kem/kem_parts.h"
 #include "schemes/openssl/kems.h"
 #include "schemes/openssl/numbers.h"
 
@@ -47,9 +47,8 @@ class P256Scalar {
   // One draw in 2^32 is out of range, and is made again.
   static Result<P256Scalar> Draw(Random& random) {
     for (;;) {
-      const auto bytes = pqkx::Draw(random, kP256Bytes);
-      if (!bytes) return bytes.error();
-      auto scalar = Parse(bytes->Expose());
+      const auto bytes = PQKX_TRY(pqkx::Draw(random, kP256Bytes));
+      auto scalar = Parse(bytes.Expose());
       if (scalar || scalar.error().reason() != Reason::kInvalidArgument) return scalar;
     }
   }
@@ -61,16 +60,14 @@ class P256Scalar {
   }
 
   Result<Bytes> PublicPoint() const {
-    const auto point = Times(nullptr);
-    if (!point) return point.error();
-    Declassify(point->Expose());
-    return Joined({point->Expose()});
+    const auto point = PQKX_TRY(Times(nullptr));
+    Declassify(point.Expose());
+    return Joined({point.Expose()});
   }
 
   Result<SecretBytes> Agree(const P256Point& peer) const {
-    const auto point = Times(peer.get());
-    if (!point) return point.error();
-    return SecretBytes(point->Expose().subspan(1, kP256Bytes));
+    const auto point = PQKX_TRY(Times(peer.get()));
+    return SecretBytes(point.Expose().subspan(1, kP256Bytes));
   }
 
  private:
@@ -97,13 +94,10 @@ class P256PublicKey final : public PublicKey {
   explicit P256PublicKey(P256Point point) : point_(std::move(point)) {}
 
   Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto ephemeral = P256Scalar::Draw(random);
-    if (!ephemeral) return ephemeral.error();
-    auto ciphertext = ephemeral->PublicPoint();
-    if (!ciphertext) return ciphertext.error();
-    auto secret = ephemeral->Agree(point_);
-    if (!secret) return secret.error();
-    return Encapsulation{*std::move(ciphertext), *std::move(secret)};
+    const auto ephemeral = PQKX_TRY(P256Scalar::Draw(random));
+    auto ciphertext = PQKX_TRY(ephemeral.PublicPoint());
+    auto secret = PQKX_TRY(ephemeral.Agree(point_));
+    return Encapsulation{std::move(ciphertext), std::move(secret)};
   }
 
  private:
@@ -119,9 +113,8 @@ class P256SecretKey final : public SecretKey {
 
  private:
   Result<SecretBytes> DecapsulateSized(ByteView ciphertext) const override {
-    const auto point = ParseP256Point("ciphertext", ciphertext);
-    if (!point) return point.error();
-    return scalar_.Agree(*point);
+    const auto point = PQKX_TRY(ParseP256Point("ciphertext", ciphertext));
+    return scalar_.Agree(point);
   }
 
   P256Scalar scalar_;
@@ -143,24 +136,20 @@ class P256Kem final : public Kem {
                        kP256Bytes}}) {}
 
   Result<KeyPair> Generate(Random& random) const override {
-    auto scalar = P256Scalar::Draw(random);
-    if (!scalar) return scalar.error();
-    auto point = scalar->PublicPoint();
-    if (!point) return point.error();
-    return KeyPair{*std::move(point), std::make_unique<P256SecretKey>(info(), *std::move(scalar))};
+    auto scalar = PQKX_TRY(P256Scalar::Draw(random));
+    auto point = PQKX_TRY(scalar.PublicPoint());
+    return KeyPair{std::move(point), std::make_unique<P256SecretKey>(info(), std::move(scalar))};
   }
 
  private:
   Result<std::unique_ptr<PublicKey>> ParsePublicKeySized(ByteView bytes) const override {
-    auto point = ParseP256Point("public key", bytes);
-    if (!point) return point.error();
-    return std::make_unique<P256PublicKey>(*std::move(point));
+    auto point = PQKX_TRY(ParseP256Point("public key", bytes));
+    return std::make_unique<P256PublicKey>(std::move(point));
   }
 
   Result<std::unique_ptr<SecretKey>> ParseSecretKeySized(ByteView bytes) const override {
-    auto scalar = P256Scalar::Parse(bytes);
-    if (!scalar) return scalar.error();
-    return std::make_unique<P256SecretKey>(info(), *std::move(scalar));
+    auto scalar = PQKX_TRY(P256Scalar::Parse(bytes));
+    return std::make_unique<P256SecretKey>(info(), std::move(scalar));
   }
 };
 

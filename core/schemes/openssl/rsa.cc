@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "catalog/kem_parts.h"
+#include "kem/kem_parts.h"
 #include "schemes/openssl/kems.h"
 #include "schemes/openssl/numbers.h"
 
@@ -109,9 +109,8 @@ class RsaPublicKey final : public PublicKey {
                                          z.Expose().data(), &sizes[1]) != 1) {
       return openssl::Failure("RSA");
     }
-    auto secret = openssl::Sha3With256({z.Expose()});
-    if (!secret) return secret.error();
-    return Encapsulation{std::move(ciphertext), *std::move(secret)};
+    auto secret = PQKX_TRY(openssl::Sha3With256({z.Expose()}));
+    return Encapsulation{std::move(ciphertext), std::move(secret)};
   }
 
  private:
@@ -193,9 +192,8 @@ class RsaKem final : public Kem {
       ERR_clear_error();
       return Refused(name(), "secret key", "its halves are not the factors of a modulus");
     }
-    auto pair = RsaSecretKey::Adopt(info(), std::move(key));
-    if (!pair) return pair.error();
-    return std::move(pair->secret_key);
+    auto pair = PQKX_TRY(RsaSecretKey::Adopt(info(), std::move(key)));
+    return std::move(pair.secret_key);
   }
 };
 

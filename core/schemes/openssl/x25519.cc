@@ -1,5 +1,5 @@
 // X25519 as a KEM: the ciphertext is an ephemeral public value, and the secret is the raw result.
-#include "catalog/kem_parts.h"
+#include "kem/kem_parts.h"
 #include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
 
@@ -15,13 +15,10 @@ class X25519PublicKey final : public PublicKey {
   explicit X25519PublicKey(X25519Point point) : point_(std::move(point)) {}
 
   Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto coins = Draw(random, kX25519Bytes);
-    if (!coins) return coins.error();
-    const auto ephemeral = X25519Scalar::Parse(coins->Expose());
-    if (!ephemeral) return ephemeral.error();
-    auto secret = ephemeral->Agree(point_);
-    if (!secret) return secret.error();
-    return Encapsulation{Joined({ephemeral->point()}), *std::move(secret)};
+    const auto coins = PQKX_TRY(Draw(random, kX25519Bytes));
+    const auto ephemeral = PQKX_TRY(X25519Scalar::Parse(coins.Expose()));
+    auto secret = PQKX_TRY(ephemeral.Agree(point_));
+    return Encapsulation{Joined({ephemeral.point()}), std::move(secret)};
   }
 
  private:
@@ -61,16 +58,14 @@ class X25519Kem final : public SeededKem {
 
  private:
   Result<KeyPair> Expand(ByteView seed) const override {
-    auto scalar = X25519Scalar::Parse(seed);
-    if (!scalar) return scalar.error();
-    return KeyPair{Joined({scalar->point()}),
-                   std::make_unique<X25519SecretKey>(info(), seed, *std::move(scalar))};
+    auto scalar = PQKX_TRY(X25519Scalar::Parse(seed));
+    return KeyPair{Joined({scalar.point()}),
+                   std::make_unique<X25519SecretKey>(info(), seed, std::move(scalar))};
   }
 
   Result<std::unique_ptr<PublicKey>> ParsePublicKeySized(ByteView bytes) const override {
-    auto point = X25519Point::Parse(bytes);
-    if (!point) return point.error();
-    return std::make_unique<X25519PublicKey>(*std::move(point));
+    auto point = PQKX_TRY(X25519Point::Parse(bytes));
+    return std::make_unique<X25519PublicKey>(std::move(point));
   }
 };
 

@@ -1,5 +1,5 @@
 // X-Wing (draft-connolly-cfrg-xwing-kem-10): ML-KEM-768 and X25519, safe while either is.
-#include "catalog/kem_parts.h"
+#include "kem/kem_parts.h"
 #include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
 
@@ -26,16 +26,12 @@ class XWingPublicKey final : public PublicKey {
       : coins_(coins), pk_m_(std::move(pk_m)), pk_x_(std::move(pk_x)) {}
 
   Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto eseed = Draw(random, coins_);
-    if (!eseed) return eseed.error();
-    ReplayRandom message(MlKemPart(eseed->Expose()));
-    const auto m = pk_m_->Encapsulate(message);
-    if (!m) return m.error();
-    const auto ek_x = X25519Scalar::Parse(X25519Part(eseed->Expose()));
-    if (!ek_x) return ek_x.error();
-    auto ss = Combiner(m->secret, ek_x->Agree(pk_x_), ek_x->point(), pk_x_.bytes());
-    if (!ss) return ss.error();
-    return Encapsulation{Joined({m->ciphertext, ek_x->point()}), *std::move(ss)};
+    const auto eseed = PQKX_TRY(Draw(random, coins_));
+    ReplayRandom message(MlKemPart(eseed.Expose()));
+    const auto m = PQKX_TRY(pk_m_->Encapsulate(message));
+    const auto ek_x = PQKX_TRY(X25519Scalar::Parse(X25519Part(eseed.Expose())));
+    auto ss = PQKX_TRY(Combiner(m.secret, ek_x.Agree(pk_x_), ek_x.point(), pk_x_.bytes()));
+    return Encapsulation{Joined({m.ciphertext, ek_x.point()}), std::move(ss)};
   }
 
  private:
@@ -54,10 +50,9 @@ class XWingSecretKey final : public SecretKey {
 
  private:
   Result<SecretBytes> DecapsulateSized(ByteView ciphertext) const override {
-    const auto ss_m = sk_m_->Decapsulate(MlKemPart(ciphertext));
-    if (!ss_m) return ss_m.error();
+    const auto ss_m = PQKX_TRY(sk_m_->Decapsulate(MlKemPart(ciphertext)));
     const ByteView ct_x = X25519Part(ciphertext);
-    return Combiner(*ss_m, sk_x_.Agree(ct_x), ct_x, sk_x_.point());
+    return Combiner(ss_m, sk_x_.Agree(ct_x), ct_x, sk_x_.point());
   }
 
   SecretBytes seed_;
@@ -83,24 +78,20 @@ class XWing final : public SeededKem {
 
  private:
   Result<KeyPair> Expand(ByteView seed) const override {
-    const auto expanded = openssl::Shake256(seed, ml_kem_.info().sizes.seed + kX25519Bytes);
-    if (!expanded) return expanded.error();
-    ReplayRandom d_and_z(MlKemPart(expanded->Expose()));
-    auto m = ml_kem_.Generate(d_and_z);
-    if (!m) return m.error();
-    auto sk_x = X25519Scalar::Parse(X25519Part(expanded->Expose()));
-    if (!sk_x) return sk_x.error();
+    const auto expanded =
+        PQKX_TRY(openssl::Shake256(seed, ml_kem_.info().sizes.seed + kX25519Bytes));
+    ReplayRandom d_and_z(MlKemPart(expanded.Expose()));
+    auto m = PQKX_TRY(ml_kem_.Generate(d_and_z));
+    auto sk_x = PQKX_TRY(X25519Scalar::Parse(X25519Part(expanded.Expose())));
     return KeyPair{
-        Joined({m->public_key, sk_x->point()}),
-        std::make_unique<XWingSecretKey>(info(), seed, std::move(m->secret_key), *std::move(sk_x))};
+        Joined({m.public_key, sk_x.point()}),
+        std::make_unique<XWingSecretKey>(info(), seed, std::move(m.secret_key), std::move(sk_x))};
   }
 
   Result<std::unique_ptr<PublicKey>> ParsePublicKeySized(ByteView bytes) const override {
-    auto pk_m = ml_kem_.ParsePublicKey(MlKemPart(bytes));
-    if (!pk_m) return pk_m.error();
-    auto pk_x = X25519Point::Parse(X25519Part(bytes));
-    if (!pk_x) return pk_x.error();
-    return std::make_unique<XWingPublicKey>(info().sizes.coins, *std::move(pk_m), *std::move(pk_x));
+    auto pk_m = PQKX_TRY(ml_kem_.ParsePublicKey(MlKemPart(bytes)));
+    auto pk_x = PQKX_TRY(X25519Point::Parse(X25519Part(bytes)));
+    return std::make_unique<XWingPublicKey>(info().sizes.coins, std::move(pk_m), std::move(pk_x));
   }
 
   const Kem& ml_kem_;

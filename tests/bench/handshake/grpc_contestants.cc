@@ -4,11 +4,11 @@
 //   grpc_contestants PQKXD_ADDRESS BARE_ADDRESS
 #include <grpcpp/grpcpp.h>
 
+#include "common/rpc/channel.h"
 #include "contest.h"
 #include "pqkx/catalog.h"
 #include "pqkx/client/connection.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
-#include "rpc/channel.h"
 
 namespace pqkx::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "client/lib/test_bob.h"
-#include "rpc/initiator.h"
+#include "common/rpc/initiator.h"
 #include "support/noisy_kem.h"
 
 namespace pqkx::test {

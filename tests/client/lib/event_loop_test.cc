@@ -1,4 +1,4 @@
-#include "rpc/event_loop.h"
+#include "common/rpc/event_loop.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "rpc/parse.h"
+#include "common/rpc/parse.h"
 
 #include <random>
 

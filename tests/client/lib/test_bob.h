@@ -6,11 +6,11 @@
 #include <mutex>
 #include <set>
 
+#include "common/rpc/status.h"
+#include "common/rpc/wire.h"
 #include "core/handshake/fixtures.h"
 #include "pqkx/client/address.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
-#include "rpc/status.h"
-#include "rpc/wire.h"
 
 namespace pqkx::test {
 
@@ -82,18 +82,17 @@ class TestBob final : public v1::ExchangeService::Service {
   Result<v1::HandshakeResponse> Step(Bob& bob, const v1::HandshakeRequest& request) {
     v1::HandshakeResponse response;
     if (request.has_offer()) {
-      const auto answer = bob.ReceiveOffer(rpc::FromProto(request.offer()).value(), SystemRandom());
-      if (!answer) return answer.error();
-      response.mutable_answer()->set_noise(std::string(AsText(*answer)));
+      const auto answer =
+          PQKX_TRY(bob.ReceiveOffer(rpc::FromProto(request.offer()).value(), SystemRandom()));
+      response.mutable_answer()->set_noise(std::string(AsText(answer)));
       return response;
     }
-    const auto confirmed = bob.ReceiveConfirm(AsBytes(request.confirm().noise()));
-    if (!confirmed) return confirmed.error();
+    const auto confirmed = PQKX_TRY(bob.ReceiveConfirm(AsBytes(request.confirm().noise())));
     Note([&](Seen& seen) {
-      seen.keys.insert(confirmed->secret.id());
-      seen.last_payload = confirmed->payload;
+      seen.keys.insert(confirmed.secret.id());
+      seen.last_payload = confirmed.payload;
     });
-    response.mutable_done()->set_noise(std::string(AsText(confirmed->done)));
+    response.mutable_done()->set_noise(std::string(AsText(confirmed.done)));
     return response;
   }
 

@@ -1,7 +1,7 @@
-#include "rpc/wire.h"
+#include "common/rpc/wire.h"
 
+#include "common/rpc/status.h"
 #include "core/handshake/fixtures.h"
-#include "rpc/status.h"
 
 namespace pqkx::test {
 namespace {

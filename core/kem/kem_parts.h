@@ -9,7 +9,7 @@ namespace pqkx {
 
 inline Result<SecretBytes> Draw(Random& random, size_t size) {
   SecretBytes bytes(size);
-  if (const Status drawn = random.Fill(bytes.Expose()); !drawn) return drawn.error();
+  PQKX_TRY(random.Fill(bytes.Expose()));
   return bytes;
 }
 
@@ -28,9 +28,8 @@ inline Bytes Joined(std::initializer_list<ByteView> parts) {
 class SeededKem : public Kem {
  public:
   Result<KeyPair> Generate(Random& random) const final {
-    const auto seed = Draw(random, info().sizes.seed);
-    if (!seed) return seed.error();
-    return Expand(seed->Expose());
+    const auto seed = PQKX_TRY(Draw(random, info().sizes.seed));
+    return Expand(seed.Expose());
   }
 
  protected:
@@ -40,9 +39,8 @@ class SeededKem : public Kem {
   virtual Result<KeyPair> Expand(ByteView seed) const = 0;
 
   Result<std::unique_ptr<SecretKey>> ParseSecretKeySized(ByteView bytes) const final {
-    auto pair = Expand(bytes);
-    if (!pair) return pair.error();
-    return std::move(pair->secret_key);
+    auto pair = PQKX_TRY(Expand(bytes));
+    return std::move(pair.secret_key);
   }
 };
 

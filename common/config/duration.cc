@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "config/typed_text.h"
+#include "common/config/typed_text.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {

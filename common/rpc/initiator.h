@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "common/rpc/event_loop.h"
 #include "pqkx/client/connection.h"
-#include "rpc/event_loop.h"
 
 namespace pqkx::rpc {
 

@@ -1,4 +1,4 @@
-#include "rpc/channel.h"
+#include "common/rpc/channel.h"
 
 #include <absl/synchronization/mutex.h>
 #include <arpa/inet.h>

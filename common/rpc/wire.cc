@@ -1,8 +1,8 @@
-#include "rpc/wire.h"
+#include "common/rpc/wire.h"
 
 #include <algorithm>
 
-#include "rpc/parse.h"
+#include "common/rpc/parse.h"
 
 namespace pqkx::rpc {
 

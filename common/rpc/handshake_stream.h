@@ -5,8 +5,8 @@
 
 #include <optional>
 
+#include "common/rpc/event_loop.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
-#include "rpc/event_loop.h"
 
 namespace pqkx::rpc {
 

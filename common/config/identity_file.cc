@@ -95,13 +95,10 @@ Result<Identity> LoadIdentity(const Paths& paths) {
 }
 
 Result<Identity> CreateIdentity(const Paths& paths) {
-  if (const auto made = MakeFolder(paths.dir); !made) return made.error();
-  auto identity = Identity::Generate(SystemRandom());
-  if (!identity) return identity;
-  const auto text = IdentityText(*identity);
-  if (!text) return text.error();
-  const auto written = WriteFile(paths.identity(), text->Expose(), {.inherit_owner = true});
-  if (!written) return written.error();
+  PQKX_TRY(MakeFolder(paths.dir));
+  auto identity = PQKX_TRY(Identity::Generate(SystemRandom()));
+  const auto text = PQKX_TRY(IdentityText(identity));
+  PQKX_TRY(WriteFile(paths.identity(), text.Expose(), {.inherit_owner = true}));
   return identity;
 }
 

@@ -1,9 +1,9 @@
-#include "rpc/link.h"
+#include "common/rpc/link.h"
 
 #include <sstream>
 
-#include "rpc/channel.h"
-#include "rpc/status.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/status.h"
 
 namespace pqkx::rpc {
 

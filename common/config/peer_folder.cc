@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "config/toml_reader.h"
+#include "common/config/toml_reader.h"
 #include "pqkx/config/descriptor.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/peers.h"
@@ -43,16 +43,14 @@ Result<std::vector<std::string>> PeerNames(const Paths& paths) {
 }
 
 Result<Peer> ReadPeer(const fs::path& path) {
-  const auto file = ReadConfigFile(path);
-  if (!file) return file.error();
-  return ParsePeer(AsText(file->Expose()), path);
+  const auto file = PQKX_TRY(ReadConfigFile(path));
+  return ParsePeer(AsText(file.Expose()), path);
 }
 
 Result<std::vector<Peer>> ReadPeersExcept(const Paths& paths, std::string_view left_out) {
-  const auto names = PeerNames(paths);
-  if (!names) return names.error();
+  const auto names = PQKX_TRY(PeerNames(paths));
   std::vector<Peer> peers;
-  for (const std::string& name : *names) {
+  for (const std::string& name : names) {
     if (name == left_out) continue;
     auto peer = ReadPeer(PeerPath(paths, name));
     if (peer) {
@@ -87,9 +85,8 @@ Status CheckDistinct(const std::vector<Peer>& peers, const std::optional<Fingerp
 // For a failure to open a peer's file: where there is none, suggests the nearest name.
 Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error) {
   if (error.reason() != Reason::kNotFound) return error;
-  const auto names = PeerNames(paths);
-  if (!names) return names.error();
-  const std::vector<std::string_view> known(names->begin(), names->end());
+  const auto names = PQKX_TRY(PeerNames(paths));
+  const std::vector<std::string_view> known(names.begin(), names.end());
   return Error(Reason::kNotFound, "there is no peer ", Quoted(name), " in ", paths.peers().string(),
                known.empty() ? "; add one with `pqkx peer add`"
                              : "; did you mean " + Quoted(Nearest(name, known)) + "?");
@@ -98,27 +95,25 @@ Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error)
 }  // namespace
 
 Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
-  auto peers = ReadPeersExcept(paths, "");
-  if (!peers) return peers;
-  if (const auto distinct = CheckDistinct(*peers, own); !distinct) return distinct.error();
+  auto peers = PQKX_TRY(ReadPeersExcept(paths, ""));
+  PQKX_TRY(CheckDistinct(peers, own));
   return peers;
 }
 
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
-  const auto checked = ParsePeerName(name);
-  if (!checked) return checked.error();
-  auto peer = ReadPeer(PeerPath(paths, *checked));
+  const auto checked = PQKX_TRY(ParsePeerName(name));
+  auto peer = ReadPeer(PeerPath(paths, checked));
   if (!peer) return ExplainUnknownPeer(paths, name, peer.error());
   return peer;
 }
 
 Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Fingerprint>& own,
                 bool replace) {
-  if (const auto checked = ParsePeerName(peer.name); !checked) return checked.error();
+  PQKX_TRY(ParsePeerName(peer.name));
   const fs::path path = PeerPath(paths, peer.name);
   const std::string text = PeerText(peer);
-  if (const auto parsed = ParsePeer(text, path); !parsed) return parsed.error();
-  if (auto made = MakeFolder(paths.peers()); !made) return made;
+  PQKX_TRY(ParsePeer(text, path));
+  PQKX_TRY(MakeFolder(paths.peers()));
 
   // Two additions at once could each pass the checks below, and clash.
   const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -126,13 +121,12 @@ Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Finger
     return Error(Reason::kPermissionDenied, "cannot lock ", paths.peers().string(),
                  "; run this as its owner, or with sudo");
   }
-  auto peers = ReadPeersExcept(paths, peer.name);
-  if (!peers) return peers.error();
-  if (peers->size() == kMostPeers) {
+  auto peers = PQKX_TRY(ReadPeersExcept(paths, peer.name));
+  if (peers.size() == kMostPeers) {
     return Error(Reason::kResourceExhausted, "the limit is ", kMostPeers, " peers; remove one");
   }
-  peers->push_back(peer);
-  if (auto distinct = CheckDistinct(*peers, own); !distinct) return distinct;
+  peers.push_back(peer);
+  PQKX_TRY(CheckDistinct(peers, own));
   if (const auto old = ReadPeer(path); old && *old == peer) return {};
 
   auto written =
@@ -143,9 +137,8 @@ Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Finger
 }
 
 Status RemovePeer(const Paths& paths, std::string_view name) {
-  const auto checked = ParsePeerName(name);
-  if (!checked) return checked.error();
-  auto removed = RemoveFile(PeerPath(paths, *checked));
+  const auto checked = PQKX_TRY(ParsePeerName(name));
+  auto removed = RemoveFile(PeerPath(paths, checked));
   if (!removed) return ExplainUnknownPeer(paths, name, removed.error());
   return {};
 }

@@ -1,6 +1,6 @@
-#include "rpc/event_loop.h"
+#include "common/rpc/event_loop.h"
 
-#include "rpc/channel.h"
+#include "common/rpc/channel.h"
 
 namespace pqkx::rpc {
 

@@ -1,4 +1,4 @@
-#include "rpc/parse.h"
+#include "common/rpc/parse.h"
 
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/io/coded_stream.h>

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "config/toml_reader.h"
-#include "config/typed_text.h"
+#include "common/config/toml_reader.h"
+#include "common/config/typed_text.h"
 #include "pqkx/catalog.h"
 #include "pqkx/config/files.h"
 #include "pqkx/text.h"
@@ -61,22 +61,21 @@ Result<std::string> ParseLogLevel(std::string_view text) {
 }
 
 Result<Settings> ParseSettings(std::string_view toml, const std::filesystem::path& path) {
-  auto reader = TomlReader::Parse(toml, path);
-  if (!reader) return reader.error();
+  auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
 
   const auto address = [](uint16_t port) {
     return
         [port](std::string_view text) { return client::Address::ParseListen(Trimmed(text), port); };
   };
   Settings settings;
-  reader->ReadText("listen", address(client::kDefaultPort), settings.listen);
-  reader->ReadText("metrics", address(kDefaultMetricsPort), settings.metrics);
-  reader->ReadText("allow", CheckAllowed, settings.allow);
-  reader->ReadText("log_level", ParseLogLevel, settings.log_level);
+  reader.ReadText("listen", address(client::kDefaultPort), settings.listen);
+  reader.ReadText("metrics", address(kDefaultMetricsPort), settings.metrics);
+  reader.ReadText("allow", CheckAllowed, settings.allow);
+  reader.ReadText("log_level", ParseLogLevel, settings.log_level);
   for (const LimitRange& limit : kLimitRanges) {
-    reader->ReadInteger(limit.name, limit.least, limit.most, settings.limits.*limit.field);
+    reader.ReadInteger(limit.name, limit.least, limit.most, settings.limits.*limit.field);
   }
-  if (const auto finished = reader->Finish(); !finished) return finished.error();
+  PQKX_TRY(reader.Finish());
   return settings;
 }
 

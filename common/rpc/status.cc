@@ -1,4 +1,4 @@
-#include "rpc/status.h"
+#include "common/rpc/status.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 // One peer's fields, and its file.
 #include <net/if.h>
 
-#include "config/toml_reader.h"
-#include "config/typed_text.h"
+#include "common/config/toml_reader.h"
+#include "common/config/typed_text.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/peers.h"
 #include "pqkx/text.h"
@@ -48,19 +48,17 @@ Result<client::Address> ParseEndpoint(std::string_view text) {
 }
 
 Result<std::string> ParsePeerScheme(std::string_view text) {
-  const auto kem = FindKem(Trimmed(text));
-  if (!kem) return kem.error();
-  const KemInfo& info = (*kem)->info();
+  const auto kem = PQKX_TRY(FindKem(Trimmed(text)));
+  const KemInfo& info = kem->info();
   if (info.tier != Tier::kInsecure) return info.name;
   return Error(Reason::kInvalidArgument, info.name, " is insecure, and only for measurement; use ",
                kDefaultScheme, " or another of `pqkx schemes`");
 }
 
 Result<std::chrono::seconds> ParseRotation(std::string_view text) {
-  const auto interval = ParseDuration(text);
-  if (!interval) return interval.error();
-  const auto whole = std::chrono::floor<std::chrono::seconds>(*interval);
-  if (whole == *interval && whole >= kShortestRotation && whole <= kLongestRotation) return whole;
+  const auto interval = PQKX_TRY(ParseDuration(text));
+  const auto whole = std::chrono::floor<std::chrono::seconds>(interval);
+  if (whole == interval && whole >= kShortestRotation && whole <= kLongestRotation) return whole;
   return Error(Reason::kInvalidArgument, "the interval must be whole seconds from 1s to 7d, not ",
                Quoted(text));
 }
@@ -71,11 +69,9 @@ Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text) {
     return Error(Reason::kInvalidArgument,
                  "expected INTERFACE:PUBLIC_KEY, such as wg0: and then the other host's key");
   }
-  const auto interface = ParseInterfaceName(text.substr(0, colon));
-  if (!interface) return interface.error();
-  const auto public_key = ParseWireGuardKey(text.substr(colon + 1));
-  if (!public_key) return public_key.error();
-  return WireGuardPeer{*interface, *public_key};
+  const auto interface = PQKX_TRY(ParseInterfaceName(text.substr(0, colon)));
+  const auto public_key = PQKX_TRY(ParseWireGuardKey(text.substr(colon + 1)));
+  return WireGuardPeer{interface, public_key};
 }
 
 Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path) {
@@ -84,22 +80,21 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
     return Error(Reason::kInvalidArgument, "rename the file ", Quoted(path.filename().string()),
                  " in ", path.parent_path().string(), ": ", name.error().message());
   }
-  auto reader = TomlReader::Parse(toml, path);
-  if (!reader) return reader.error();
+  auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
 
   Peer peer{.name = *name};
-  reader->ReadText("fingerprint", Fingerprint::Parse, peer.fingerprint);
-  reader->ReadText("endpoint", ParseEndpoint, peer.endpoint);
-  reader->ReadText("scheme", ParsePeerScheme, peer.scheme);
-  reader->ReadText("rotate", ParseRotation, peer.rotate);
-  reader->ReadText("wireguard", ParseWireGuardPeer, peer.wireguard);
-  if (!reader->Has("fingerprint")) {
-    reader->Refuse("fingerprint", "it is missing; add what `pqkx id` prints on that host");
+  reader.ReadText("fingerprint", Fingerprint::Parse, peer.fingerprint);
+  reader.ReadText("endpoint", ParseEndpoint, peer.endpoint);
+  reader.ReadText("scheme", ParsePeerScheme, peer.scheme);
+  reader.ReadText("rotate", ParseRotation, peer.rotate);
+  reader.ReadText("wireguard", ParseWireGuardPeer, peer.wireguard);
+  if (!reader.Has("fingerprint")) {
+    reader.Refuse("fingerprint", "it is missing; add what `pqkx id` prints on that host");
   }
   if (peer.rotate && !peer.endpoint) {
-    reader->Refuse("rotate", "the host that rotates calls the other, so add an endpoint");
+    reader.Refuse("rotate", "the host that rotates calls the other, so add an endpoint");
   }
-  if (const auto finished = reader->Finish(); !finished) return finished.error();
+  PQKX_TRY(reader.Finish());
   return peer;
 }
 

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "config/typed_text.h"
+#include "common/config/typed_text.h"
 #include "pqkx/config/descriptor.h"
 
 namespace pqkx::config {
@@ -101,9 +101,7 @@ Status RemoveFile(const fs::path& path) {
 Status MakeFolder(const fs::path& path) {
   std::error_code unknown;
   if (fs::is_directory(path, unknown)) return {};
-  if (path != FolderOf(path)) {
-    if (auto parent = MakeFolder(FolderOf(path)); !parent) return parent;
-  }
+  if (path != FolderOf(path)) PQKX_TRY(MakeFolder(FolderOf(path)));
   if (mkdir(path.c_str(), 0750) != 0) {
     const int code = errno;
     if (fs::is_directory(path, unknown)) return {};

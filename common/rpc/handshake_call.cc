@@ -1,6 +1,6 @@
 // The calls that need a stream: opening one, and running Alice on one.
-#include "rpc/link.h"
-#include "rpc/wire.h"
+#include "common/rpc/link.h"
+#include "common/rpc/wire.h"
 
 namespace pqkx::rpc {
 namespace {

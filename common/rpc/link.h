@@ -4,8 +4,8 @@
 #include <deque>
 #include <set>
 
-#include "rpc/handshake_stream.h"
-#include "rpc/initiator.h"
+#include "common/rpc/handshake_stream.h"
+#include "common/rpc/initiator.h"
 
 namespace pqkx::rpc {
 

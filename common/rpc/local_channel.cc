@@ -1,4 +1,4 @@
-#include "rpc/local_channel.h"
+#include "common/rpc/local_channel.h"
 
 #include <fcntl.h>
 #include <grpcpp/create_channel_posix.h>
@@ -9,8 +9,8 @@
 
 #include <system_error>
 
-#include "rpc/channel.h"
-#include "rpc/status.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/status.h"
 
 namespace pqkx::rpc {
 namespace {

@@ -1,11 +1,11 @@
-#include "rpc/initiator.h"
+#include "common/rpc/initiator.h"
 
 #include <google/protobuf/wrappers.pb.h>
 #include <grpcpp/generic/generic_stub.h>
 
-#include "rpc/link.h"
-#include "rpc/parse.h"
-#include "rpc/status.h"
+#include "common/rpc/link.h"
+#include "common/rpc/parse.h"
+#include "common/rpc/status.h"
 
 namespace pqkx::rpc {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/toml_reader.h"
+#include "common/config/toml_reader.h"
 
 #include <charconv>
 #include <cstring>

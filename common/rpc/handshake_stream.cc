@@ -1,8 +1,8 @@
-#include "rpc/handshake_stream.h"
+#include "common/rpc/handshake_stream.h"
 
 #include <grpcpp/generic/generic_stub.h>
 
-#include "rpc/parse.h"
+#include "common/rpc/parse.h"
 
 namespace pqkx::rpc {
 

@@ -1,0 +1,40 @@
+# What the daemon and its clients share. Both libraries are installed, since pqkx::client needs them.
+find_package(tomlplusplus REQUIRED GLOBAL)
+
+# The part that knows nothing of gRPC.
+add_library(pqkx_common STATIC
+  config/duration.cc
+  config/files.cc
+  config/identity_file.cc
+  config/paths.cc
+  config/peer_file.cc
+  config/peer_folder.cc
+  config/settings.cc
+  config/toml_reader.cc
+  net/address.cc)
+set_target_properties(pqkx_common PROPERTIES EXPORT_NAME common)
+target_include_directories(pqkx_common
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Applications that link pqkx::client read none of the TOML files, and so need no toml++.
+target_link_libraries(pqkx_common
+  PUBLIC pqkx::core PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
+set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/peer_file.cc
+  config/peer_folder.cc config/settings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(pqkx_rpc STATIC
+  rpc/channel.cc
+  rpc/event_loop.cc
+  rpc/handshake_call.cc
+  rpc/handshake_stream.cc
+  rpc/initiator.cc
+  rpc/link.cc
+  rpc/local_channel.cc
+  rpc/parse.cc
+  rpc/status.cc
+  rpc/wire.cc)
+# One batch: each further one would spend most of its time on gRPC's headers again.
+set_target_properties(pqkx_rpc PROPERTIES EXPORT_NAME rpc UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(pqkx_rpc PUBLIC pqkx_common pqkx_proto)
+target_include_directories(pqkx_rpc PRIVATE ${PROJECT_SOURCE_DIR}/client/lib/include)

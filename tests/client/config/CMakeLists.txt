@@ -1,1 +1,0 @@
-pqkx_add_test(config_test config_test.cc LINK pqkx::client)
