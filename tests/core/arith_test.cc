@@ -5,6 +5,7 @@
 #include <random>
 
 #include "catalog/backends.h"
+#include "support/backends.h"
 
 namespace pqkx::test {
 namespace {
@@ -23,7 +24,8 @@ std::vector<int32_t> Residues(const arith::Kernel& kernel) {
 
 TEST(EveryArithKernel, MatchesPortable) {
   const auto& backends = RunnableBackends();
-  if (backends.size() == 1) GTEST_SKIP() << "this processor runs only the portable back end";
+  PQKX_SKIP_WITHOUT_VECTOR_BACKEND();
+  ASSERT_GT(backends.size(), 1U);
   const auto portable = *backends.front()->arith_kernels;
   const auto fastest = *backends.back()->arith_kernels;
   ASSERT_EQ(fastest.size(), portable.size());

@@ -10,6 +10,8 @@
 #include <numeric>
 #include <random>
 
+#include "support/backends.h"
+
 namespace pqkx::test {
 namespace {
 
@@ -95,7 +97,8 @@ void ExpectOverTheRange(std::string_view prefix, auto definition) {
 
 TEST(EveryKernel, MatchesPortableAtItsInputBounds) {
   const auto sets = KernelsOnEveryBackend();
-  if (sets.size() == 1) GTEST_SKIP() << "this processor runs only the portable back end";
+  PQKX_SKIP_WITHOUT_VECTOR_BACKEND();
+  ASSERT_GT(sets.size(), 1U);
   for (size_t k = 0; k < sets[0].kernels.size(); ++k) {
     const Kernel& portable = sets[0].kernels[k];
     for (const Numbers& input : Inputs(portable.in, portable.out.count > 2048 ? 1 : 20)) {

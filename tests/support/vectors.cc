@@ -1,5 +1,6 @@
 #include "support/vectors.h"
 
+#include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -28,6 +29,15 @@ std::vector<Record> ReadJsonRecords(const std::filesystem::path& file, const std
 
 Record ReadJsonRecord(const std::filesystem::path& file) {
   return Flattened(nlohmann::json::parse(std::ifstream(file)));
+}
+
+bool HasPublicVectors() {
+  if (std::filesystem::exists(kPublicVectors)) return true;
+  const char* ci = std::getenv("CI");
+  if (ci != nullptr && std::string_view(ci) == "true") {
+    ADD_FAILURE() << "CI must check the published vectors";
+  }
+  return false;
 }
 
 }  // namespace pqkx::test

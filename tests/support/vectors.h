@@ -32,8 +32,11 @@ std::vector<Record> ReadJsonRecords(const std::filesystem::path& file,
 // A JSON file that is one object.
 Record ReadJsonRecord(const std::filesystem::path& file);
 
+// False if the published vectors are missing, which also fails the test when CI=true.
+bool HasPublicVectors();
+
 }  // namespace pqkx::test
 
-#define PQKX_SKIP_WITHOUT_PUBLIC_VECTORS()                    \
-  if (!std::filesystem::exists(::pqkx::test::kPublicVectors)) \
+#define PQKX_SKIP_WITHOUT_PUBLIC_VECTORS() \
+  if (!::pqkx::test::HasPublicVectors())   \
   GTEST_SKIP() << "the published vectors are not in " << ::pqkx::test::kPublicVectors

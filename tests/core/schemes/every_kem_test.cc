@@ -5,6 +5,7 @@
 #include <fstream>
 #include <random>
 
+#include "support/backends.h"
 #include "support/kems.h"
 #include "support/noisy_kem.h"
 
@@ -94,7 +95,8 @@ TEST_P(EveryKem, NamesBothLengthsWhenOneIsWrong) {
 }
 
 TEST_P(EveryKem, NoFlippedBitOfACcaCiphertextYieldsTheSecret) {
-  if (kem_.info().notion != Notion::kCca) return;
+  if (kem_.info().notion != Notion::kCca)
+    GTEST_SKIP() << "an IND-CPA scheme promises no such thing";
   const KeyPair pair = kem_.Generate(random_).value();
   const Encapsulation sent = kem_.Encapsulate(pair.public_key, random_).value();
   const size_t flips = kem_.info().slow ? 2 : 64;
@@ -134,7 +136,7 @@ std::string DigestOfRuns(const Kem& kem, int runs) {
 
 // Pinned while the known-answer tests passed; they guard a checkout that lacks the public vectors.
 TEST_P(EveryKem, SeededRunsGiveThePinnedDigest) {
-  if (sizes_.seed == 0) return;
+  if (sizes_.seed == 0) GTEST_SKIP() << "its keys do not come from a seed";
   std::ifstream pinned(kOwnVectors / "digests.txt");
   std::string name;
   std::string digest;
@@ -156,13 +158,11 @@ TEST(Catalog, FindsNamesInEitherCaseAndSuggestsTheNearest) {
 }
 
 TEST(Catalog, RunsTheBackendsThatTheProcessorIsKnownToHave) {
-  const char* expected = std::getenv("PQKX_EXPECTED_BACKENDS");
-  if (expected == nullptr) GTEST_SKIP() << "only tests/cross knows its processor";
   std::string names;
   for (const Catalog* catalog : Catalog::OnEveryBackend()) {
     names.append(names.empty() ? "" : " ").append(catalog->backend());
   }
-  EXPECT_EQ(names, expected);
+  EXPECT_EQ(names, ExpectedBackends());
 }
 
 TEST(Catalog, TiersFollowTheEstimates) {
