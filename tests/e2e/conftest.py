@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests, which use the programs in $PQKX_BUILD/bin."""
 
+import os
 import shutil
 import socket
 import sys
@@ -15,6 +16,12 @@ sys.path.insert(0, str(ROOT / "client/python/src"))
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes long, or needs root, namespaces or PyPI")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """For `-n auto`. The tests mostly wait, so a core has time for several."""
+    return min(3 * len(os.sched_getaffinity(0)), 16)
 
 
 def remove_when_quiet(folder):

@@ -6,35 +6,18 @@ import os
 import shutil
 
 import pytest
-from harness import BUILD, ROOT, run
+from harness import ROOT, build_outside, install, run
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", BUILD, "--prefix", folder)
-    return folder
+    return install(tmp_path_factory.mktemp("prefix"))
 
 
 def claimed_secret(bob, key_id):
     return bob.json("key", "claim", "--peer", "alice", "--label", "example", "--id", key_id)[
         "secret"
     ]
-
-
-def build_outside(source, prefix):
-    run(
-        "cmake",
-        "-S",
-        source,
-        "-B",
-        source / "build",
-        "-G",
-        "Ninja",
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-    )
-    run("cmake", "--build", source / "build", timeout=600)
-    return source / "build"
 
 
 def test_the_page_shows_the_examples_as_they_are():
