@@ -22,8 +22,8 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pqkx)
-install(TARGETS pqkx_core pqkx_client pqkx_common pqkx_rpc pqkx_proto EXPORT pqkxTargets
-        COMPONENT development)
+install(TARGETS pqkx_core pqkx_client pqkx_common pqkx_exchange pqkx_net pqkx_rpc pqkx_proto
+        EXPORT pqkxTargets COMPONENT development)
 install(EXPORT pqkxTargets NAMESPACE pqkx:: DESTINATION ${package_dir} COMPONENT development)
 install(DIRECTORY core/include/pqkx common/include/pqkx client/lib/include/pqkx TYPE INCLUDE
         COMPONENT development PATTERN config EXCLUDE)

@@ -1,7 +1,8 @@
-# What the daemon and its clients share. Both libraries are installed, since pqkx::client needs them.
+# What the daemon and its clients share. All of it is installed, since pqkx::client needs it.
+find_package(Boost 1.74 REQUIRED CONFIG GLOBAL)
 find_package(tomlplusplus REQUIRED GLOBAL)
 
-# The part that knows nothing of gRPC.
+# Files, and what people type.
 add_library(pqkx_common STATIC
   config/duration.cc
   config/files.cc
@@ -23,6 +24,18 @@ target_link_libraries(pqkx_common
 set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/peer_file.cc
   config/peer_folder.cc config/settings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# What needs no socket, file or clock, and so also runs in the simulation.
+add_library(pqkx_exchange STATIC
+  async/executor.cc)
+set_target_properties(pqkx_exchange PROPERTIES EXPORT_NAME exchange UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(pqkx_exchange PUBLIC pqkx_common)
+
+add_library(pqkx_net STATIC
+  async/boot_clock.cc
+  net/reactor.cc)
+set_target_properties(pqkx_net PROPERTIES EXPORT_NAME net)
+target_link_libraries(pqkx_net PUBLIC pqkx_exchange PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+
 add_library(pqkx_rpc STATIC
   rpc/channel.cc
   rpc/event_loop.cc
@@ -36,5 +49,5 @@ add_library(pqkx_rpc STATIC
   rpc/wire.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_rpc PROPERTIES EXPORT_NAME rpc UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(pqkx_rpc PUBLIC pqkx_common pqkx_proto)
+target_link_libraries(pqkx_rpc PUBLIC pqkx_net pqkx_proto)
 target_include_directories(pqkx_rpc PRIVATE ${PROJECT_SOURCE_DIR}/client/lib/include)
