@@ -60,6 +60,14 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
     assert sh("find /etc /run /usr /var -name '*pqkx*'") == ""
 
 
+@pytest.mark.skipif("armhf" not in ARCHITECTURES, reason="needs the armhf package")
+def test_the_armhf_package_refuses_raspbian(start):
+    sh = shell_in(start(BASE, "sleep", "3600"), "armhf")
+    sh("dpkg --add-architecture armhf && sed -i 's/^ID=.*/ID=raspbian/' /etc/os-release")
+    assert "built on debian" in sh("dpkg --unpack /pqkx.deb 2>&1", status=1)
+    sh("test ! -e /usr/bin/pqkxd")
+
+
 def test_services_run_under_systemd(start):
     sh = shell_in(start(*FOR_SYSTEMD, BASE, "bash", "-ec", BOOT), NATIVE)
     booted = "systemctl is-active basic.target 2>&1 || true"

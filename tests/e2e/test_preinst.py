@@ -1,0 +1,30 @@
+"""The package's guard against the other kind of armhf. tests/deploy tries it in a real package."""
+
+import os
+
+import pytest
+from harness import ROOT, run
+
+
+@pytest.mark.parametrize("action", ["install", "upgrade"])
+@pytest.mark.parametrize(
+    ("architecture", "built_on", "system", "refused"),
+    [
+        ("armhf", "debian", "raspbian", True),
+        ("armhf", "debian", '"raspbian"', True),
+        ("armhf", "raspbian", "debian", True),
+        ("armhf", "raspbian", "raspbian", False),
+        ("armhf", "debian", "debian", False),
+        ("armhf", "debian", "ubuntu", False),
+        ("arm64", "debian", "raspbian", False),
+    ],
+)
+def test_armhf_packages_do_not_cross_between_debian_and_raspbian(
+    tmp_path, action, architecture, built_on, system, refused
+):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/os-release").write_text(f"ID={system}\nID_LIKE=debian\n")
+    script = (ROOT / "deploy/debian/pqkx.preinst").read_text().replace("@BUILT_ON@", built_on)
+    env = {**os.environ, "DPKG_ROOT": str(tmp_path), "DPKG_MAINTSCRIPT_ARCH": architecture}
+    said = run("sh", "-c", script, "preinst", action, env=env, status=int(refused)).stderr
+    assert ("deploy/debian/build" in said) == refused
