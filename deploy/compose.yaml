@@ -4,7 +4,7 @@
 #   docker compose -f deploy/compose.yaml down            # --volumes forgets the identities too
 #
 # For a real host, copy one daemon's service, publish port 7448, and mount its socket's volume in
-# your application's container, with `group_add: ["7448"]`.
+# your application's container, with `group_add: ["7448"]` and PQKX_SOCKET=/run/pqkx/api.sock.
 
 x-pqkx: &pqkx
   image: ${PQKX_IMAGE:-pqkx:amd64}

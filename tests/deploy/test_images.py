@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shlex
 import shutil
 import uuid
 
@@ -83,3 +85,36 @@ def test_compose_example_delivers_a_key_and_again_after_a_restart():
             run(*compose, "down", env=env)
     finally:
         run(*compose, "down", "--volumes", env=env)
+
+
+# An application's image has the program, but not the daemon's folder, variables or user.
+APPLICATION = f"""FROM pqkx:{NATIVE} AS full
+USER 0
+RUN cp -a --parents /usr /lib* /bin /tmp
+FROM scratch
+COPY --from=full /tmp /
+USER 1000:1000
+"""
+
+
+def test_an_application_reaches_the_daemon_as_the_page_says():
+    name = f"pqkx-test-{uuid.uuid4().hex[:8]}"
+    page = (ROOT / "docs/docker.md").read_text().replace("\\\n", "")
+
+    def command(marker):
+        """The page's, with names of this test's own and no published port."""
+        line = re.search(f"(?m)^docker run .*{marker}.*", page)[0]
+        line = re.sub(r"(--name|-v) pqkx", rf"\1 {name}", line).replace("-p 7448:7448", "")
+        return shlex.split(line.replace("pqkx:amd64", f"pqkx:{NATIVE}").replace("YOUR_IMAGE", name))
+
+    try:
+        docker("build", "--tag", name, "-", input=APPLICATION)
+        daemon = run(*command("--name pqkxd"))
+        await_listening(daemon)
+        application = [*command("YOUR_IMAGE"), "pqkx", "status"]
+        assert docker("exec", daemon, "pqkx", "id") in run(*application)
+        run(*(word for word in application if word != "--group-add=7448"), status=1)
+    finally:
+        docker("rm", "--force", f"{name}d")
+        docker("volume", "rm", "--force", name, f"{name}-socket")
+        docker("rmi", "--force", name)
