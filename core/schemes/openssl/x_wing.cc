@@ -1,4 +1,6 @@
 // X-Wing (draft-connolly-cfrg-xwing-kem-10): ML-KEM-768 and X25519, safe while either is.
+// That is an individual draft; the CFRG's own calls the same construction MLKEM768-X25519.
+// Refusing an all-zero X25519 result is our addition. No honest key or ciphertext gives one.
 #include "kem/kem_parts.h"
 #include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
