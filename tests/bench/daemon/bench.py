@@ -13,13 +13,13 @@ from harness import Host
 
 
 @contextmanager
-def hosts():
+def hosts(**options):
     """Yields `new_host(name)`. Every process ends with the block."""
     made = []
     with tempfile.TemporaryDirectory(prefix="pqkx-") as folder:
 
         def new_host(name):
-            made.append(Host(name, Path(folder) / name))
+            made.append(Host(name, Path(folder) / name, **options))
             return made[-1]
 
         try:
