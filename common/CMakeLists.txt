@@ -7,9 +7,13 @@ add_library(pqkx_common STATIC
   config/duration.cc
   config/files.cc
   config/identity_file.cc
+  config/path_watcher.cc
   config/paths.cc
   config/peer_file.cc
   config/peer_folder.cc
+  config/peer_store.cc
+  config/peer_table.cc
+  config/scheme_list.cc
   config/settings.cc
   config/toml_reader.cc
   net/address.cc)
@@ -22,7 +26,7 @@ target_include_directories(pqkx_common
 target_link_libraries(pqkx_common
   PUBLIC pqkx::core PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
 set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/peer_file.cc
-  config/peer_folder.cc config/settings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  config/peer_folder.cc config/peer_store.cc config/settings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What needs no socket, file or clock, and so also runs in the simulation.
 add_library(pqkx_exchange STATIC

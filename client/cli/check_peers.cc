@@ -35,10 +35,10 @@ std::vector<std::string> NumericAddresses(const std::string& host) {
 std::optional<std::string> RouteWarning(const config::Peer& peer,
                                         std::chrono::microseconds timeout) {
   const std::string& interface = peer.wireguard->interface;
-  const std::string port = std::to_string(peer.endpoint->port);
+  const std::string port = std::to_string(peer.endpoints.front().port);
   std::optional<std::string> unknown;
   bool any_route = false;
-  for (const std::string& address : NumericAddresses(peer.endpoint->host)) {
+  for (const std::string& address : NumericAddresses(peer.endpoints.front().host)) {
     const auto route =
         RunProgram({"ip", "route", "get", address, "ipproto", "tcp", "dport", port}, {}, timeout);
     any_route |= static_cast<bool>(route);
@@ -58,16 +58,16 @@ std::optional<std::string> RouteWarning(const config::Peer& peer,
 Findings CheckPeer(const config::Peer& peer, const Identity& own,
                    std::chrono::microseconds timeout) {
   const std::string subject = "peer " + peer.name;
-  if (!peer.endpoint) return {{Verdict::kOk, subject, "has no endpoint, so only it can call"}};
+  if (peer.endpoints.empty())
+    return {{Verdict::kOk, subject, "has no endpoint, so only it can call"}};
 
   client::HandshakeOptions options = OptionsForPeer(peer, own);
   options.timeout = timeout;
-  const auto report = client::Connection(*peer.endpoint).Handshake(options);
+  const auto report = client::Connection(peer.endpoints.front()).Handshake(options);
   Findings findings;
   if (report.secret) {
-    findings.push_back(
-        {Verdict::kOk, subject,
-         peer.endpoint->ToString() + " proves its fingerprint, using " + peer.scheme});
+    findings.push_back({Verdict::kOk, subject,
+                        peer.EndpointText() + " proves its fingerprint, using " + peer.scheme});
   } else {
     findings.push_back({Verdict::kFailed, subject, report.secret.error().message()});
   }

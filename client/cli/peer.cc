@@ -22,7 +22,7 @@ const Option kPeerNameOption{
 Json PeerJson(const config::Peer& peer) {
   return Json::Object({{"name", peer.name},
                        {"fingerprint", peer.fingerprint.ToHex()},
-                       {"endpoint", peer.endpoint ? Json(peer.endpoint->ToString()) : Json()},
+                       {"endpoint", peer.endpoints.empty() ? Json() : Json(peer.EndpointText())},
                        {"scheme", peer.scheme},
                        {"rotate_seconds", peer.rotate ? Json(peer.rotate->count()) : Json()},
                        {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()}});
@@ -45,12 +45,12 @@ config::Peer PeerFromArguments(const Arguments& args) {
   config::Peer peer{.name = args.Parsed("NAME", config::ParsePeerName),
                     .fingerprint = args.Parsed("--fingerprint", Fingerprint::Parse),
                     .scheme = args.Parsed("--scheme", config::ParsePeerScheme)};
-  if (args.Has("--endpoint")) peer.endpoint = args.Parsed("--endpoint", config::ParseEndpoint);
+  if (args.Has("--endpoint")) peer.endpoints = args.Parsed("--endpoint", config::ParseEndpoints);
   if (args.Has("--rotate")) peer.rotate = args.Parsed("--rotate", config::ParseRotation);
   if (args.Has("--wireguard")) {
     peer.wireguard = args.Parsed("--wireguard", config::ParseWireGuardPeer);
   }
-  if (peer.rotate && !peer.endpoint) {
+  if (peer.rotate && peer.endpoints.empty()) {
     throw UsageError("--rotate: the host that rotates calls the other, so add --endpoint");
   }
   return peer;
@@ -88,7 +88,7 @@ int RunPeerList(const Arguments& args) {
       {{"PEER"}, {"ENDPOINT"}, {"SCHEME"}, {"ROTATE"}, {"WIREGUARD"}, {"FINGERPRINT"}});
   for (const config::Peer& peer : peers) {
     list.Push(PeerJson(peer));
-    table.AddRow({peer.name, peer.endpoint ? peer.endpoint->ToString() : "-", peer.scheme,
+    table.AddRow({peer.name, peer.endpoints.empty() ? "-" : peer.EndpointText(), peer.scheme,
                   peer.rotate ? config::DurationText(*peer.rotate) : "-",
                   peer.wireguard ? peer.wireguard->interface : "-", peer.fingerprint.ToHex()});
   }

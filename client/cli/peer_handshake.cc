@@ -28,12 +28,12 @@ HandshakeTarget ChooseTarget(const Arguments& args) {
   }
   const config::Paths paths = args.paths();
   const auto peer = config::LoadPeer(paths, args.Parsed("--peer", config::ParsePeerName)).value();
-  if (!peer.endpoint) {
+  if (peer.endpoints.empty()) {
     throw std::runtime_error(fmt::format(
         "peer {} has no endpoint; add it again with --endpoint and --replace, or run this there",
         Quoted(peer.name)));
   }
-  return {*peer.endpoint, OptionsForPeer(peer, config::LoadIdentity(paths).value())};
+  return {peer.endpoints.front(), OptionsForPeer(peer, config::LoadIdentity(paths).value())};
 }
 
 std::vector<const Kem*> SchemesAllowedBy(client::Connection& connection, client::Duration timeout) {

@@ -1,4 +1,6 @@
 // One peer's fields, and its file.
+#include "common/config/peer_file.h"
+
 #include <net/if.h>
 
 #include "common/config/toml_reader.h"
@@ -13,6 +15,17 @@ namespace {
 constexpr size_t kLongestPeerName = 64;
 constexpr std::chrono::seconds kShortestRotation{1};
 constexpr std::chrono::seconds kLongestRotation = std::chrono::days(7);
+constexpr std::chrono::seconds kShortestKeepalive{3};
+constexpr std::chrono::seconds kLongestKeepalive = std::chrono::days(1);
+
+Result<std::chrono::seconds> ParseSeconds(std::string_view text, std::chrono::seconds least,
+                                          std::chrono::seconds most, std::string_view range) {
+  const auto interval = PQKX_TRY(ParseDuration(text));
+  const auto whole = std::chrono::floor<std::chrono::seconds>(interval);
+  if (whole == interval && whole >= least && whole <= most) return whole;
+  return Error(Reason::kInvalidArgument, "the interval must be whole seconds from ", range,
+               ", not ", Quoted(text));
+}
 
 Result<std::string> ParseInterfaceName(std::string_view text) {
   text = Trimmed(text);
@@ -47,6 +60,28 @@ Result<client::Address> ParseEndpoint(std::string_view text) {
   return client::Address::Parse(Trimmed(text));
 }
 
+Result<std::vector<client::Address>> ParseEndpoints(std::string_view text) {
+  const auto items = Split(text, ",");
+  if (items.empty() || items.size() > kMostEndpoints) {
+    return Error(Reason::kInvalidArgument, "expected 1 to ", kMostEndpoints,
+                 " addresses such as HOST:PORT, with commas between them");
+  }
+  std::vector<client::Address> endpoints;
+  for (const std::string_view item : items) {
+    auto address = PQKX_TRY(ParseEndpoint(item));
+    if (std::ranges::count(endpoints, address) == 0) endpoints.push_back(std::move(address));
+  }
+  return endpoints;
+}
+
+std::string Peer::EndpointText() const {
+  std::string text;
+  for (const client::Address& address : endpoints) {
+    text += (text.empty() ? "" : ",") + address.ToString();
+  }
+  return text;
+}
+
 Result<std::string> ParsePeerScheme(std::string_view text) {
   const auto kem = PQKX_TRY(FindKem(Trimmed(text)));
   const KemInfo& info = kem->info();
@@ -56,11 +91,16 @@ Result<std::string> ParsePeerScheme(std::string_view text) {
 }
 
 Result<std::chrono::seconds> ParseRotation(std::string_view text) {
-  const auto interval = PQKX_TRY(ParseDuration(text));
-  const auto whole = std::chrono::floor<std::chrono::seconds>(interval);
-  if (whole == interval && whole >= kShortestRotation && whole <= kLongestRotation) return whole;
-  return Error(Reason::kInvalidArgument, "the interval must be whole seconds from 1s to 7d, not ",
-               Quoted(text));
+  return ParseSeconds(text, kShortestRotation, kLongestRotation, "1s to 7d");
+}
+
+Result<std::chrono::seconds> ParseKeepalive(std::string_view text) {
+  if (ToLower(Trimmed(text)) == "off") return kKeepaliveOff;
+  return ParseSeconds(text, kShortestKeepalive, kLongestKeepalive, "3s to 1d, or off");
+}
+
+std::string KeepaliveText(std::chrono::seconds keepalive) {
+  return keepalive == kKeepaliveOff ? "off" : DurationText(keepalive);
 }
 
 Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text) {
@@ -84,15 +124,20 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
 
   Peer peer{.name = *name};
   reader.ReadText("fingerprint", Fingerprint::Parse, peer.fingerprint);
-  reader.ReadText("endpoint", ParseEndpoint, peer.endpoint);
+  reader.ReadText("endpoint", ParseEndpoints, peer.endpoints);
   reader.ReadText("scheme", ParsePeerScheme, peer.scheme);
   reader.ReadText("rotate", ParseRotation, peer.rotate);
+  reader.ReadText("keepalive", ParseKeepalive, peer.keepalive);
+  reader.ReadBoolean("expect_rotation", peer.expect_rotation);
   reader.ReadText("wireguard", ParseWireGuardPeer, peer.wireguard);
   if (!reader.Has("fingerprint")) {
     reader.Refuse("fingerprint", "it is missing; add what `pqkx id` prints on that host");
   }
-  if (peer.rotate && !peer.endpoint) {
+  if (peer.rotate && peer.endpoints.empty()) {
     reader.Refuse("rotate", "the host that rotates calls the other, so add an endpoint");
+  }
+  if (peer.keepalive && !peer.rotate) {
+    reader.Refuse("keepalive", "only the host that rotates holds a connection, so add rotate");
   }
   PQKX_TRY(reader.Finish());
   return peer;
@@ -105,11 +150,51 @@ std::string PeerText(const Peer& peer) {
     text += name + " = \"" + value + "\"\n";
   };
   add("fingerprint", peer.fingerprint.ToHex());
-  if (peer.endpoint) add("endpoint", peer.endpoint->ToString());
+  if (!peer.endpoints.empty()) add("endpoint", peer.EndpointText());
   add("scheme", peer.scheme);
   if (peer.rotate) add("rotate", DurationText(*peer.rotate));
+  if (peer.keepalive) add("keepalive", KeepaliveText(*peer.keepalive));
+  if (peer.expect_rotation) text += "expect_rotation = true\n";
   if (peer.wireguard) add("wireguard", peer.wireguard->ToString());
   return text;
+}
+
+Error CannotList(const Paths& paths, std::error_code error) {
+  return Error(Reason::kFailedPrecondition, "cannot list ", paths.peers().string(), ": ",
+               error.message(), "; check its owner and its mode");
+}
+
+Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  const fs::file_status status = fs::status(path, unknown);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    return Error(Reason::kInvalidArgument, path.string(), " is not an ordinary file; remove it");
+  }
+  if (status.type() == fs::file_type::not_found && fs::is_symlink(path, unknown)) {
+    return Error(Reason::kInvalidArgument, path.string(),
+                 " is a link to a file that is missing; restore that, or remove the link");
+  }
+  return ReadConfigFile(path);
+}
+
+// The file as a whole may not be TOML, so each line is parsed alone.
+Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint) {
+  Stated stated = Stated::kNothing;
+  bool nested = false;  // Past the start of a section or of a text of several lines.
+  for (std::string_view line : Split(toml, "\n")) {
+    line = Trimmed(line.substr(0, line.find('#')));
+    nested |= line.starts_with('[') || line.find(R"(""")") != std::string_view::npos ||
+              line.find("'''") != std::string_view::npos;
+    if (ToLower(line.substr(0, line.find('='))).find("fingerprint") == std::string::npos) continue;
+    std::optional<Fingerprint> found;
+    if (auto reader = TomlReader::Parse(line, "")) {
+      reader->ReadText("fingerprint", Fingerprint::Parse, found);
+    }
+    if (nested || found != fingerprint) return Stated::kOther;
+    stated = Stated::kSame;
+  }
+  return stated;
 }
 
 }  // namespace pqkx::config

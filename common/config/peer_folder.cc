@@ -1,146 +1,311 @@
-// The folder of peers, and the rules that span its files.
+#include "pqkx/config/peer_folder.h"
+
 #include <fcntl.h>
-#include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
-#include <map>
+#include <tuple>
+#include <utility>
 
-#include "common/config/toml_reader.h"
-#include "pqkx/config/descriptor.h"
-#include "pqkx/config/files.h"
-#include "pqkx/config/peers.h"
-#include "pqkx/text.h"
+#include "common/config/path_watcher.h"
+#include "common/config/peer_file.h"
+#include "common/config/peer_table.h"
 
 namespace pqkx::config {
 namespace {
 
 namespace fs = std::filesystem;
+using Time = PeerFolder::Time;
 
-fs::path PeerPath(const Paths& paths, const std::string& name) {
-  return paths.peers() / (name + ".toml");
-}
+constexpr auto kLongestSave = std::chrono::seconds(1);
+constexpr auto kPollInterval = std::chrono::seconds(2);
 
-// Sorted. Hidden files and other endings, such as an editor's backups, are not peers.
-Result<std::vector<std::string>> PeerNames(const Paths& paths) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator file(paths.peers(), error); file != fs::directory_iterator();
-       file.increment(error)) {
-    std::string name = file->path().stem();
-    if (file->path().extension() != ".toml" || name.starts_with('.')) continue;
-    if (names.size() == kMostPeers) {
-      return Error(Reason::kResourceExhausted, paths.peers().string(),
-                   " holds more than the limit of ", kMostPeers, " peers; remove some");
-    }
-    names.push_back(std::move(name));
+// Work is counted, since there is no clock to read. The unit is about one system call.
+constexpr int kWorkPerUpdate = 256;
+constexpr int kWorkToRead = 8;
+constexpr int kWorkToFollowLinks = 16;
+constexpr size_t kBytesParsedPerUnit = 64;
+
+// A link that more files depend on, such as Kubernetes' ..data, starts a sweep.
+constexpr size_t kMostQueuedPerEvent = 4;
+
+// Stands for the folder itself among the names of peers.
+const std::string kFolder;
+
+// Any write, replacement or change of mode alters it, but for two writes in one tick of the clock.
+struct Stamp {
+  static std::optional<Stamp> Of(const fs::path& path, int flags = 0) {
+    struct statx file{};
+    if (statx(AT_FDCWD, path.c_str(), flags, STATX_BASIC_STATS, &file) != 0) return std::nullopt;
+    return Stamp{{file.stx_dev_major, file.stx_dev_minor, file.stx_ino, file.stx_size,
+                  file.stx_ctime.tv_sec, file.stx_ctime.tv_nsec},
+                 S_ISLNK(file.stx_mode) || file.stx_nlink > 1 ||
+                     (file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0};
   }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    return Error(Reason::kFailedPrecondition, "cannot list ", paths.peers().string(), ": ",
-                 error.message(), "; check its owner and its mode");
+  bool operator==(const Stamp&) const = default;
+
+  std::tuple<uint32_t, uint32_t, uint64_t, uint64_t, int64_t, uint32_t> version;
+  bool has_other_names;  // So it can be written without the folder's watch hearing of it.
+};
+
+// The number of the first line that sets `key`, or 0.
+uint32_t LineOf(std::string_view toml, std::string_view key) {
+  for (uint32_t line = 1; !toml.empty(); ++line) {
+    const std::string_view text = toml.substr(0, toml.find('\n'));
+    if (text.substr(0, text.find_first_of("#=")).find(key) != std::string_view::npos) return line;
+    toml.remove_prefix(std::min(text.size() + 1, toml.size()));
   }
-  std::ranges::sort(names);
-  return names;
-}
-
-Result<Peer> ReadPeer(const fs::path& path) {
-  const auto file = PQKX_TRY(ReadConfigFile(path));
-  return ParsePeer(AsText(file.Expose()), path);
-}
-
-Result<std::vector<Peer>> ReadPeersExcept(const Paths& paths, std::string_view left_out) {
-  const auto names = PQKX_TRY(PeerNames(paths));
-  std::vector<Peer> peers;
-  for (const std::string& name : names) {
-    if (name == left_out) continue;
-    auto peer = ReadPeer(PeerPath(paths, name));
-    if (peer) {
-      peers.push_back(std::move(*peer));
-    } else if (peer.error().reason() != Reason::kNotFound) {  // Else it has just been removed.
-      return peer.error();
-    }
-  }
-  return peers;
-}
-
-Status CheckDistinct(const std::vector<Peer>& peers, const std::optional<Fingerprint>& own) {
-  std::map<std::string, std::string_view> holders;
-  for (const Peer& peer : peers) {
-    if (peer.fingerprint == own) {
-      return Error(Reason::kInvalidArgument, "peer ", Quoted(peer.name),
-                   " has this host's own fingerprint; give it the other host's. If that one was "
-                   "cloned from this, remove its identity.pem and run `pqkx init` there");
-    }
-    std::vector<std::string> traits{"fingerprint " + peer.fingerprint.ToHex()};
-    if (peer.wireguard) traits.push_back("WireGuard peer " + peer.wireguard->ToString());
-    for (const std::string& trait : traits) {
-      const auto [holder, is_first] = holders.emplace(trait, peer.name);
-      if (is_first) continue;
-      return Error(Reason::kAlreadyExists, "peers ", Quoted(holder->second), " and ",
-                   Quoted(peer.name), " have the same ", trait, "; only one of them can");
-    }
-  }
-  return {};
-}
-
-// For a failure to open a peer's file: where there is none, suggests the nearest name.
-Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error) {
-  if (error.reason() != Reason::kNotFound) return error;
-  const auto names = PQKX_TRY(PeerNames(paths));
-  const std::vector<std::string_view> known(names.begin(), names.end());
-  return Error(Reason::kNotFound, "there is no peer ", Quoted(name), " in ", paths.peers().string(),
-               known.empty() ? "; add one with `pqkx peer add`"
-                             : "; did you mean " + Quoted(Nearest(name, known)) + "?");
+  return 0;
 }
 
 }  // namespace
 
-Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
-  auto peers = PQKX_TRY(ReadPeersExcept(paths, ""));
-  PQKX_TRY(CheckDistinct(peers, own));
-  return peers;
-}
+class PeerFolder::Impl {
+ public:
+  Impl(Paths paths, std::optional<Fingerprint> own) : paths_(std::move(paths)), table_(own) {}
 
-Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
-  const auto checked = PQKX_TRY(ParsePeerName(name));
-  auto peer = ReadPeer(PeerPath(paths, checked));
-  if (!peer) return ExplainUnknownPeer(paths, name, peer.error());
-  return peer;
-}
-
-Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Fingerprint>& own,
-                bool replace) {
-  PQKX_TRY(ParsePeerName(peer.name));
-  const fs::path path = PeerPath(paths, peer.name);
-  const std::string text = PeerText(peer);
-  PQKX_TRY(ParsePeer(text, path));
-  PQKX_TRY(MakeFolder(paths.peers()));
-
-  // Two additions at once could each pass the checks below, and clash.
-  const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock || flock(lock.get(), LOCK_EX) != 0) {
-    return Error(Reason::kPermissionDenied, "cannot lock ", paths.peers().string(),
-                 "; run this as its owner, or with sudo");
+  Changes ReadAll(Time now) {
+    StartRescan();
+    while (sweep_ || sweep_wanted_) Sweep(now);  // First, so that the files go in order of name.
+    while (Step(now)) continue;
+    return table_.TakeChanges();
   }
-  auto peers = PQKX_TRY(ReadPeersExcept(paths, peer.name));
-  if (peers.size() == kMostPeers) {
-    return Error(Reason::kResourceExhausted, "the limit is ", kMostPeers, " peers; remove one");
+
+  Changes Update(Time now) {
+    TakeEvents();
+    work_ = 0;
+    while (work_ < kWorkPerUpdate && Step(now)) continue;
+    return table_.TakeChanges();
   }
-  peers.push_back(peer);
-  PQKX_TRY(CheckDistinct(peers, own));
-  if (const auto old = ReadPeer(path); old && *old == peer) return {};
 
-  auto written =
-      WriteFile(path, AsBytes(text), {.mode = 0644, .replace = replace, .inherit_owner = true});
-  if (written || written.error().reason() != Reason::kAlreadyExists) return written;
-  return Error(Reason::kAlreadyExists, "peer ", Quoted(peer.name),
-               " already exists with other settings; add --replace to change them");
-}
+  Changes Recheck(const std::string& name, Time now) {
+    if (!ParsePeerName(name)) return {};
+    const auto stamp = Stamp::Of(PeerPath(paths_, name));
+    const auto known = files_.find(name);
+    if (known == files_.end() ? stamp.has_value()
+                              : stamp != known->second.stamp || now >= known->second.due) {
+      Look(name, now);
+    }
+    return table_.TakeChanges();
+  }
 
-Status RemovePeer(const Paths& paths, std::string_view name) {
-  const auto checked = PQKX_TRY(ParsePeerName(name));
-  auto removed = RemoveFile(PeerPath(paths, checked));
-  if (!removed) return ExplainUnknownPeer(paths, name, removed.error());
-  return {};
+  void StartRescan() { asked_ = sweep_wanted_ = true; }
+  bool rescanning() const { return asked_; }
+
+  Time NextUpdate() const {
+    if (more_events_ || asked_ || sweep_wanted_ || sweep_ || !queue_.empty()) return Time();
+    return timers_.empty() ? Time::max() : timers_.begin()->first;
+  }
+
+  int descriptor() const { return watcher_.descriptor(); }
+  size_t size() const { return table_.size(); }
+
+  std::vector<Error> problems() const {
+    std::vector<Error> all;
+    for (const auto& [name, fault] : faults_) all.push_back(fault);
+    for (const auto& [name, left_out] : table_.left_out()) {
+      const File& file = files_.at(name);
+      const bool tunnel = left_out.obstacle.starts_with("WireGuard");
+      all.emplace_back(left_out.why.reason(), PeerPath(paths_, name).string(), " line ",
+                       tunnel ? file.wireguard_line : file.fingerprint_line, ": ",
+                       left_out.why.message());
+    }
+    return all;
+  }
+
+ private:
+  struct File {
+    std::optional<Stamp> stamp;  // When it was last read.
+    uint64_t epoch = 0;          // If not epoch_, the stamp does not prove it unchanged.
+    Time due = Time::max();      // When to look at it again.
+    Time gone_at = Time::max();  // Set while it is in force and yet states no fingerprint.
+    uint32_t fingerprint_line = 0;
+    uint32_t wireguard_line = 0;
+  };
+
+  // Known files go first, so that a folder that cannot be listed still has its removals noticed.
+  struct SweepPosition {
+    std::string last_known;
+    std::optional<fs::directory_iterator> listing;
+  };
+
+  void TakeEvents() {
+    const PathWatcher::Events events = watcher_.Read();
+    more_events_ = events.more;
+    if (events.lost) ++epoch_;
+    sweep_wanted_ |= events.lost;
+    for (const std::string& entry : events.entries) {
+      if (std::string name = PeerOfFile(entry); !name.empty()) queue_.insert(std::move(name));
+    }
+    for (const std::set<std::string>* owners : events.owners) {
+      if (owners->size() > kMostQueuedPerEvent || owners->contains(kFolder)) {
+        sweep_wanted_ = true;
+      } else {
+        queue_.insert(owners->begin(), owners->end());
+      }
+    }
+  }
+
+  // False if there is nothing to do.
+  bool Step(Time now) {
+    if (!queue_.empty()) {
+      const std::string name = std::move(queue_.extract(queue_.begin()).value());
+      files_[name].epoch = 0;
+      Look(name, now);
+    } else if (!timers_.empty() && timers_.begin()->first <= now) {
+      const std::string name = timers_.extract(timers_.begin()).value().second;
+      if (name == kFolder) {
+        sweep_wanted_ = true;
+      } else {
+        Look(name, now);
+      }
+    } else if (sweep_ || sweep_wanted_) {
+      Sweep(now);
+    } else {
+      asked_ = false;
+      return false;
+    }
+    return true;
+  }
+
+  // One step of a look at every file.
+  void Sweep(Time now) {
+    ++work_;
+    if (!sweep_) {
+      sweep_wanted_ = false;
+      sweep_.emplace();
+      SetTimer(kFolder, next_poll_, Time::max());
+      folder_watched_ = watcher_.WatchFolder(kFolder, paths_.peers());
+      return;
+    }
+    std::error_code error;
+    auto& [last_known, listing] = *sweep_;
+    if (listing) {
+      std::string name = PeerOfFile((*listing)->path());
+      if (!name.empty() && !files_.contains(name)) queue_.insert(std::move(name));
+      listing->increment(error);
+    } else if (const auto next = files_.upper_bound(last_known); next != files_.end()) {
+      last_known = next->first;
+      return Look(last_known, now);
+    } else {
+      listing.emplace(paths_.peers(), error);
+    }
+    if (error || *listing == fs::directory_iterator()) FinishSweep(error, now);
+  }
+
+  void FinishSweep(std::error_code error, Time now) {
+    sweep_.reset();
+    faults_.erase(kFolder);
+    const bool failed = error && error != std::errc::no_such_file_or_directory;
+    if (failed) faults_.emplace(kFolder, CannotList(paths_, error));
+    if (failed || !folder_watched_) SetTimer(kFolder, next_poll_, now + kPollInterval);
+  }
+
+  // Brings the table up to date with one file.
+  void Look(const std::string& name, Time now) {
+    ++work_;
+    const fs::path path = PeerPath(paths_, name);
+    File& file = files_[name];
+    auto stamp = Stamp::Of(path, AT_SYMLINK_NOFOLLOW);
+    const bool missing = !stamp && (errno == ENOENT || errno == ENOTDIR);
+    bool poll = false;
+    if (stamp && stamp->has_other_names) {
+      work_ += kWorkToFollowLinks;
+      poll = !watcher_.WatchFileInFolder(name, path.filename());
+      stamp = Stamp::Of(path);
+    } else {
+      watcher_.Forget(name);
+    }
+
+    if (const bool changed = stamp != file.stamp; changed || !stamp || file.epoch != epoch_) {
+      file.stamp = stamp;
+      faults_.erase(name);
+      table_.Withdraw(name);
+      if (missing) file.gone_at = std::min(file.gone_at, now + kLongestSave);
+      const Status read = missing ? Status() : Read(name, file, now);
+      if (!read) faults_.emplace(name, read.error());
+      // Such as a want of descriptors, which passes with no event.
+      const bool may_pass = !read && read.error().reason() == Reason::kFailedPrecondition;
+      poll |= may_pass;
+      // With no events, a second write in the same tick shows only by reading it once more.
+      file.epoch = may_pass || (changed && (poll || !folder_watched_)) ? 0 : epoch_;
+    }
+
+    if (file.gone_at != Time::max() && (asked_ || now >= file.gone_at || !table_.Find(name))) {
+      table_.Remove(name);
+      file.gone_at = Time::max();
+    }
+    SetTimer(name, file.due, std::min(file.gone_at, poll ? now + kPollInterval : Time::max()));
+    if (missing && file.due == Time::max()) files_.erase(name);
+  }
+
+  Status Read(const std::string& name, File& file, Time now) {
+    const fs::path path = PeerPath(paths_, name);
+    const auto contents = ReadPeerFile(path);
+    const std::string_view toml = contents ? AsText(contents->Expose()) : "";
+    work_ += kWorkToRead + toml.size() / kBytesParsedPerUnit;
+    auto peer = contents ? ParsePeer(toml, path) : contents.error();
+    if (peer) {
+      file.gone_at = Time::max();
+      file.fingerprint_line = LineOf(toml, "fingerprint");
+      file.wireguard_line = LineOf(toml, "wireguard");
+      // A file that was renamed need not wait for its old name to count as gone.
+      for (const std::string& rival : table_.RivalsOf(*peer)) {
+        if (files_.at(rival).gone_at != Time::max()) table_.Remove(rival);
+      }
+      table_.Offer(std::move(*peer));
+      return {};
+    }
+    if (const Peer* old = table_.Find(name)) {
+      const Stated stated = StatedFingerprint(toml, old->fingerprint);
+      if (stated == Stated::kOther) table_.Remove(name);
+      file.gone_at =
+          stated == Stated::kNothing ? std::min(file.gone_at, now + kLongestSave) : Time::max();
+    }
+    return peer.error();
+  }
+
+  void SetTimer(const std::string& name, Time& timer, Time time) {
+    if (timer != Time::max()) timers_.erase({timer, name});
+    timer = time;
+    if (time != Time::max()) timers_.emplace(time, name);
+  }
+
+  const Paths paths_;
+  PeerTable table_;
+  PathWatcher watcher_;
+  bool folder_watched_ = false;
+  std::map<std::string, File> files_;
+  std::map<std::string, Error> faults_;
+  uint64_t epoch_ = 1;  // Advances when events are lost.
+
+  // The outstanding work, most urgent first.
+  bool more_events_ = false;
+  std::set<std::string> queue_;  // To be read, whatever their stamps.
+  std::set<std::pair<Time, std::string>> timers_;
+  Time next_poll_ = Time::max();
+  std::optional<SweepPosition> sweep_;
+  bool sweep_wanted_ = false;
+  bool asked_ = false;
+  int64_t work_ = 0;
+};
+
+PeerFolder::PeerFolder(Paths paths, std::optional<Fingerprint> own)
+    : impl_(std::make_unique<Impl>(std::move(paths), own)) {}
+PeerFolder::PeerFolder(PeerFolder&&) noexcept = default;
+PeerFolder& PeerFolder::operator=(PeerFolder&&) noexcept = default;
+PeerFolder::~PeerFolder() = default;
+
+PeerFolder::Changes PeerFolder::ReadAll(Time now) { return impl_->ReadAll(now); }
+PeerFolder::Changes PeerFolder::Update(Time now) { return impl_->Update(now); }
+PeerFolder::Changes PeerFolder::Recheck(std::string_view name, Time now) {
+  return impl_->Recheck(std::string(name), now);
 }
+void PeerFolder::StartRescan() { impl_->StartRescan(); }
+bool PeerFolder::rescanning() const { return impl_->rescanning(); }
+Time PeerFolder::NextUpdate() const { return impl_->NextUpdate(); }
+int PeerFolder::descriptor() const { return impl_->descriptor(); }
+std::vector<Error> PeerFolder::problems() const { return impl_->problems(); }
+size_t PeerFolder::size() const { return impl_->size(); }
 
 }  // namespace pqkx::config

@@ -7,6 +7,7 @@
 #include "common/config/typed_text.h"
 #include "pqkx/catalog.h"
 #include "pqkx/config/files.h"
+#include "pqkx/config/scheme_list.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -37,16 +38,10 @@ constexpr auto kLimitRanges = std::to_array<LimitRange>({
 
 // The daemon works out what the list means. Checking it here gives a slip its line number.
 Result<std::string_view> CheckAllowed(std::string_view list) {
-  constexpr std::array kGroups{"", "all", "standard", "research", "insecure"};
-  for (std::string_view rest = list; !rest.empty();) {
-    const std::string_view item = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-    if (std::ranges::find(kGroups, ToLower(Trimmed(item))) != kGroups.end()) continue;
-    if (const auto kem = FindKem(Trimmed(item)); !kem) {
-      return Error(Reason::kInvalidArgument, "expected standard, research, insecure, all or a ",
-                   "scheme: ", kem.error().message());
-    }
-  }
+  const Catalog& catalog = *PQKX_TRY(Catalog::Active());
+  std::vector<const Kem*> kems(catalog.kems().begin(), catalog.kems().end());
+  kems.insert(kems.end(), catalog.hybrids().begin(), catalog.hybrids().end());
+  PQKX_TRY(ChooseSchemes(list, kems, [](const Kem&) { return true; }));
   return list;
 }
 

@@ -27,6 +27,7 @@ Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesyste
     Entry entry{node.source().begin.line};
     if (const auto* text = node.as_string()) entry.value = text->get();
     if (const auto* number = node.as_integer()) entry.value = number->get();
+    if (const auto* flag = node.as_boolean()) entry.value = flag->get();
     if (const auto* list = node.as_array(); list && list->is_homogeneous<std::string>()) {
       std::string items;
       for (const toml::node& item : *list) items += "," + item.as_string()->get();
@@ -80,6 +81,16 @@ void TomlReader::ReadInteger(const std::string& name, int least, int most, int& 
   }
 }
 
+void TomlReader::ReadBoolean(const std::string& name, bool& out) {
+  const Entry* entry = Find(name);
+  if (entry == nullptr) return;
+  if (const auto* flag = std::get_if<bool>(&entry->value)) {
+    out = *flag;
+  } else {
+    Refuse(name, "expected true or false, without quotes");
+  }
+}
+
 void TomlReader::Refuse(const std::string& name, std::string_view why) {
   if (first_fault_) first_fault_ = ErrorAt(name, (name + ": ").append(why));
 }
@@ -92,9 +103,8 @@ Status TomlReader::Finish() const {
     // A known key under the wrong heading is nearer than any misspelling.
     const auto key = [](std::string_view full) { return full.substr(full.rfind('.') + 1); };
     const auto misplaced = std::ranges::find(known, key(name), key);
-    const std::string_view nearest = misplaced != known.end() ? *misplaced : Nearest(name, known);
-    return ErrorAt(name,
-                   "unknown setting " + Quoted(name) + "; did you mean " + Quoted(nearest) + "?");
+    return ErrorAt(name, "unknown setting " + Quoted(name) +
+                             Suggestion(misplaced != known.end() ? *misplaced : name, known));
   }
   return first_fault_;
 }

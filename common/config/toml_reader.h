@@ -37,6 +37,7 @@ class TomlReader {
   }
 
   void ReadInteger(const std::string& name, int least, int most, int& out);
+  void ReadBoolean(const std::string& name, bool& out);
   bool Has(const std::string& name) const { return entries_.contains(name); }
 
   // Records a fault in the named setting, unless there is an earlier one.
@@ -48,7 +49,7 @@ class TomlReader {
  private:
   struct Entry {
     uint32_t line;
-    std::variant<std::monostate, std::string, int64_t> value;
+    std::variant<std::monostate, std::string, int64_t, bool> value;
   };
 
   explicit TomlReader(std::string path) : path_(std::move(path)) {}

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <vector>
 
 namespace pqkx::config {
 
@@ -10,6 +11,17 @@ inline std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
+}
+
+inline constexpr std::string_view kListSeparators = ", \t\r\n";
+
+// Leaves out empty pieces.
+inline std::vector<std::string_view> Split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  for (size_t at = 0; (at = text.find_first_not_of(separators, at)) != std::string_view::npos;) {
+    at += pieces.emplace_back(text.substr(at, text.find_first_of(separators, at) - at)).size();
+  }
+  return pieces;
 }
 
 // A letter or digit, then only letters, digits and `punctuation`. So it is never taken for an

@@ -46,18 +46,37 @@ std::vector<const Catalog*> Catalog::OnEveryBackend() {
 }
 
 Result<const Kem*> Catalog::Find(std::string_view name) const {
-  const std::string lower = ToLower(name);
   for (const auto& kem : owned_) {
-    if (kem->name() == lower) return kem.get();
+    if (kem->name() == name) return kem.get();
   }
-  std::vector<std::string_view> names(owned_.size());
-  for (size_t i = 0; i < names.size(); ++i) names[i] = owned_[i]->name();
-  return Error(Reason::kNotFound, "unknown scheme ", Quoted(name), "; did you mean '",
-               Nearest(name, names), "'? `pqkx schemes` lists them all");
+  const std::string bare = BareName(name);
+  std::vector<const Kem*> all;
+  for (const auto& kem : owned_) {
+    if (BareName(kem->name()) == bare) return kem.get();
+    all.push_back(kem.get());
+  }
+  return Error(Reason::kNotFound, "unknown scheme ", Quoted(name), SchemeAdvice(name, all));
 }
 
 Result<const Kem*> FindKem(std::string_view name) {
   return PQKX_TRY(Catalog::Active())->Find(name);
+}
+
+std::string SchemeAdvice(std::string_view name, std::span<const Kem* const> among) {
+  constexpr size_t kShortestFamilyName = 3;
+  std::string family = BareName(name);
+  family.erase(family.find_last_not_of("0123456789") + 1);
+  std::vector<std::string_view> names;
+  std::string relatives;
+  for (const Kem* kem : among) {
+    names.emplace_back(kem->name());
+    if (family.size() >= kShortestFamilyName && BareName(kem->name()).starts_with(family)) {
+      relatives += (relatives.empty() ? "" : " or ") + Quoted(kem->name());
+    }
+  }
+  std::string advice = Suggestion(name, names);
+  if (advice.empty() && !relatives.empty()) advice = "; did you mean " + relatives + "?";
+  return (advice.empty() ? ";" : advice) + " `pqkx schemes` lists them all";
 }
 
 }  // namespace pqkx

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 #include <vector>
 
 #include "pqkx/bytes.h"
@@ -13,14 +12,21 @@ namespace {
 // A remote caller chooses the text, so this bounds the work and the reply.
 constexpr size_t kLongestText = 80;
 
-size_t EditDistance(std::string_view a, std::string_view b) {
+// An edit adds, drops or replaces a letter or, with `swaps`, exchanges two neighbours.
+size_t EditDistance(std::string_view a, std::string_view b, bool swaps) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+  std::vector<size_t> above = row;
+  std::vector<size_t> two_above = row;
+  for (size_t i = 0; i < a.size(); ++i) {
+    two_above.swap(above);
+    above.swap(row);
+    row[0] = i + 1;
+    for (size_t j = 0; j < b.size(); ++j) {
+      row[j + 1] = std::min({above[j] + (a[i] == b[j] ? 0 : 1), above[j + 1] + 1, row[j] + 1});
+      if (swaps && i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
+        row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
+      }
     }
   }
   return row.back();
@@ -53,13 +59,35 @@ std::string_view Nearest(std::string_view word, std::span<const std::string_view
   std::string_view nearest;
   size_t least = SIZE_MAX;
   for (const std::string_view candidate : candidates) {
-    const size_t distance = EditDistance(lower, ToLower(candidate));
+    const size_t distance = EditDistance(lower, ToLower(candidate), /*swaps=*/false);
     if (distance < least) {
       least = distance;
       nearest = candidate;
     }
   }
   return nearest;
+}
+
+std::string BareName(std::string_view name) {
+  std::string bare = ToLower(name);
+  std::erase_if(bare, [](char letter) { return letter == '-' || letter == '_' || letter == ' '; });
+  return bare;
+}
+
+std::string Suggestion(std::string_view word, std::span<const std::string_view> candidates) {
+  const std::string bare = BareName(word.substr(0, kLongestText));
+  // One edit is a slip in a word of two letters or more, and two are in a word of eight.
+  size_t too_far = bare.size() >= 8 ? 3 : std::min<size_t>(bare.size(), 2);
+  std::string_view nearest;
+  for (const std::string_view candidate : candidates) {
+    const std::string other = BareName(candidate);
+    if (other.size() >= bare.size() + too_far || bare.size() >= other.size() + too_far) continue;
+    if (const size_t distance = EditDistance(bare, other, /*swaps=*/true); distance < too_far) {
+      too_far = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest.empty() ? "" : "; did you mean " + Quoted(nearest) + "?";
 }
 
 }  // namespace pqkx

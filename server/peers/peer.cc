@@ -17,7 +17,7 @@ Peer::Peer(const Context& context, const Fingerprint& fingerprint)
       rotation_(context.identity.fingerprint(), fingerprint, Clock::now()) {}
 
 void Peer::Configure(const config::Peer& config) {
-  const bool moved = config.endpoint != config_.endpoint;
+  const bool moved = config.endpoints != config_.endpoints;
   if (moved) key_initiator_.reset();
   if (moved || !config.rotate) rotation_initiator_.reset();
   if (moved || config.scheme != config_.scheme) {
@@ -111,7 +111,8 @@ std::unique_ptr<rpc::Initiator> Peer::NewInitiator(rpc::Initiator::Options optio
   options.run_slow = [&scheduler = context_.scheduler](Scheduler::Job job) {
     scheduler.RunSlow("local", std::move(job));
   };
-  return std::make_unique<rpc::Initiator>(context_.loop, *config_.endpoint, std::move(options));
+  return std::make_unique<rpc::Initiator>(context_.loop, config_.endpoints.front(),
+                                          std::move(options));
 }
 
 void Peer::Handshake(rpc::Initiator& initiator, const KeyRequest& request, Clock::duration timeout,

@@ -18,7 +18,7 @@ v1::PeerStatus StatusOf(const Peer& peer, Time now) {
   v1::PeerStatus status;
   status.set_name(config.name);
   status.set_fingerprint(config.fingerprint.ToHex());
-  if (config.endpoint) status.set_endpoint(config.endpoint->ToString());
+  status.set_endpoint(config.EndpointText());
   status.set_scheme(config.scheme);
   status.set_stored_keys(peer.stored_keys());
   status.set_role(RoleToProto(peer.role()));

@@ -118,7 +118,7 @@ class KeyService final : public Service {
     const auto found = host_.FindPeer(call->request.peer());
     if (!found) return found.error();
     Peer& peer = **found;
-    if (!peer.config().endpoint) {
+    if (peer.config().endpoints.empty()) {
       return Error(Reason::kFailedPrecondition, "peer ", Quoted(peer.config().name),
                    " has no endpoint, so this host cannot call it; give it one, or create the key "
                    "there and claim it here");

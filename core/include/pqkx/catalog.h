@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,7 +28,8 @@ class Catalog {
   // `x25519+NAME` for each NAME in kems().
   std::span<const Kem* const> hybrids() const { return hybrids_; }
 
-  // Finds hybrids too, in either letter case. The error suggests the nearest name.
+  // Takes a name as a person types it: "MLKEM768" and "ML_KEM_768" are "ml-kem-768". Finds hybrids
+  // too.
   Result<const Kem*> Find(std::string_view name) const;
 
  private:
@@ -42,5 +44,9 @@ class Catalog {
 
 // Catalog::Active(), then Find.
 Result<const Kem*> FindKem(std::string_view name);
+
+// The end of a message about an unknown scheme. It suggests a near spelling or the same family
+// from `among`, and never another scheme, which might be a broken one.
+std::string SchemeAdvice(std::string_view name, std::span<const Kem* const> among);
 
 }  // namespace pqkx

@@ -16,4 +16,12 @@ std::string Quoted(std::string_view text);
 // The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
 std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
 
+// A name in lower case, without the hyphens, underscores and spaces that people put in or leave
+// out.
+std::string BareName(std::string_view name);
+
+// The end of a message about an unknown `word`: "; did you mean 'x'?" if a candidate is a slip of
+// the fingers away, and otherwise "".
+std::string Suggestion(std::string_view word, std::span<const std::string_view> candidates);
+
 }  // namespace pqkx

@@ -78,11 +78,11 @@ TEST(Version1, PeersAreReadAndWrittenBackTheSame) {
   ASSERT_EQ(peers.size(), 2);
   EXPECT_EQ(peers[0].name, "hub");
   EXPECT_EQ(peers[0].fingerprint.bytes[1], 0x11);
-  EXPECT_EQ(peers[0].endpoint, (client::Address{"localhost", 7448}));
+  EXPECT_EQ(peers[0].EndpointText(), "localhost:7448");
   EXPECT_EQ(peers[0].scheme, "ml-kem-768");
   EXPECT_EQ(peers[0].rotate, 120s);
   EXPECT_EQ(peers[0].wireguard->interface, "wg0");
-  EXPECT_FALSE(peers[1].endpoint || peers[1].rotate || peers[1].wireguard);
+  EXPECT_FALSE(!peers[1].endpoints.empty() || peers[1].rotate || peers[1].wireguard);
   for (const Peer& peer : peers) {
     const auto path = kVersion1.peers() / (peer.name + ".toml");
     EXPECT_EQ(PeerText(peer), TextOf(path));
@@ -133,6 +133,19 @@ TEST(PeerFile, ValuesMayBeTypedLoosely) {
       tidy);
 }
 
+TEST(PeerFile, NewerSettingsAreReadAndWrittenBack) {
+  const Peer peer = ParsePeer(kFingerprintLine +
+                                  "endpoint = ['a', '[::1]:9']\nrotate = '1h'\nkeepalive = 'Off'\n"
+                                  "expect_rotation = true",
+                              "p.toml")
+                        .value();
+  EXPECT_EQ(peer.EndpointText(), "a:7448,[::1]:9");
+  EXPECT_EQ(peer.keepalive, kKeepaliveOff);
+  EXPECT_TRUE(peer.expect_rotation);
+  EXPECT_EQ(ParsePeer(PeerText(peer), "p.toml").value(), peer);
+  EXPECT_EQ(ParseEndpoints(" a , [::1]:9,a:7448").value(), peer.endpoints);
+}
+
 TEST(PeerFile, AFaultNamesItsLineAndTheRemedy) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"endpont = 'pi'", "unknown setting 'endpont'; did you mean 'endpoint'?"},
@@ -144,6 +157,10 @@ TEST(PeerFile, AFaultNamesItsLineAndTheRemedy) {
       {"rotate = 120", "in double quotes"},
       {"rotate = '120'", "a number and a unit"},
       {"rotate = '500ms'", "from 1s to 7d"},
+      {"endpoint = 'a,b,c,d,e,f,g,h,i'", "1 to 8 addresses"},
+      {"keepalive = '2s'", "from 3s to 1d, or off"},
+      {"keepalive = '1m'", "add rotate"},
+      {"expect_rotation = 'yes'", "true or false"},
       {"wireguard = 'wg0'", "INTERFACE:PUBLIC_KEY"},
       {"wireguard = '--help:AAAA'", "interface name"},
       {"version = '1'", "without quotes"},
@@ -190,6 +207,7 @@ TEST(SettingsFile, AFaultNamesItsLineAndTheRemedy) {
 
 TEST(SettingsFile, AllowMayBeAList) {
   EXPECT_EQ(ParseSettings("allow = ['standard', 'mlwr-p3']", "s.toml")->allow, "standard,mlwr-p3");
+  EXPECT_EQ(ParseSettings("allow = 'standard research'", "s.toml")->allow, "standard research");
 }
 
 TEST(SettingsFile, DeepNestingIsRefusedWithoutExhaustingTheStack) {

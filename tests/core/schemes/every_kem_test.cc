@@ -153,7 +153,7 @@ TEST_P(EveryKem, SeededRunsGiveThePinnedDigest) {
 
 TEST(Catalog, FindsNamesInEitherCaseAndSuggestsTheNearest) {
   EXPECT_EQ(FindKem("ML-KEM-768").value()->name(), "ml-kem-768");
-  EXPECT_THAT(FindKem("mlkem768").error().message(), HasSubstr("did you mean 'ml-kem-768'"));
+  EXPECT_THAT(FindKem("ml-kem-786").error().message(), HasSubstr("did you mean 'ml-kem-768'"));
   EXPECT_THAT(FindKem("x\n").error().message(), HasSubstr("'x\\x0a'"));
 }
 

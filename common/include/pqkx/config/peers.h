@@ -14,6 +14,8 @@
 namespace pqkx::config {
 
 inline constexpr size_t kMostPeers = 10'000;
+inline constexpr size_t kMostEndpoints = 8;
+inline constexpr std::chrono::seconds kKeepaliveOff{0};
 
 // The WireGuard peer whose pre-shared key follows the rotating key.
 struct WireGuardPeer {
@@ -27,20 +29,29 @@ struct WireGuardPeer {
 struct Peer {
   std::string name;
   Fingerprint fingerprint;
-  std::optional<client::Address> endpoint;     // None if only the peer calls.
-  std::string scheme{kDefaultScheme};          // As the catalog spells it; never `insecure`.
-  std::optional<std::chrono::seconds> rotate;  // Set only with an endpoint.
+  std::vector<client::Address> endpoints;         // In order. None if only the peer calls.
+  std::string scheme{kDefaultScheme};             // As the catalog spells it; never `insecure`.
+  std::optional<std::chrono::seconds> rotate;     // Set only with an endpoint.
+  std::optional<std::chrono::seconds> keepalive;  // Set only with `rotate`. None: the default.
+  bool expect_rotation = false;                   // Having no rotating key is a fault.
   std::optional<WireGuardPeer> wireguard;
 
+  // With commas between them. Empty if there are none.
+  std::string EndpointText() const;
   bool operator==(const Peer&) const = default;
 };
 
 // Each checks one field as a person typed it, and returns the form that Peer holds.
 Result<std::string> ParsePeerName(std::string_view text);
 Result<client::Address> ParseEndpoint(std::string_view text);
+Result<std::vector<client::Address>> ParseEndpoints(std::string_view text);  // A,B
 Result<std::string> ParsePeerScheme(std::string_view text);
 Result<std::chrono::seconds> ParseRotation(std::string_view text);
-Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text);  // INTERFACE:PUBLIC_KEY
+Result<std::chrono::seconds> ParseKeepalive(std::string_view text);  // TIME, or "off"
+Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text);     // INTERFACE:PUBLIC_KEY
+
+// As ParseKeepalive reads it.
+std::string KeepaliveText(std::chrono::seconds keepalive);
 
 // The contents of a peer's file. Errors name `path` and the line.
 Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path);

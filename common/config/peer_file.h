@@ -1,0 +1,28 @@
+// What the readers of the peers' folder know about its files.
+#pragma once
+
+#include "pqkx/config/peers.h"
+
+namespace pqkx::config {
+
+inline std::filesystem::path PeerPath(const Paths& paths, const std::string& name) {
+  return paths.peers() / (name + ".toml");
+}
+
+// Empty for hidden files and other endings, such as an editor's backups, which are not peers.
+inline std::string PeerOfFile(const std::filesystem::path& file) {
+  std::string name = file.stem();
+  return file.extension() == ".toml" && !name.starts_with('.') ? name : "";
+}
+
+Error CannotList(const Paths& paths, std::error_code error);
+
+// Refuses a pipe or a device, which could keep the reader waiting. kNotFound only if the folder
+// has no such entry, and kFailedPrecondition for a fault that may pass by itself.
+Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path);
+
+// What a file that ParsePeer refuses still says of a fingerprint. Any doubt counts against kSame.
+enum class Stated { kSame, kOther, kNothing };
+Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint);
+
+}  // namespace pqkx::config
