@@ -70,11 +70,11 @@ def test_the_docs_name_every_command(commands):
         ("handshake 127.0.0.1:1 --count", "--count"),
         ("handshake 127.0.0.1:1 --count 1 --count 2", "--count"),
         ("handshake 127.0.0.1:1 --timeout 5", "a number and a unit"),
-        ("handshake 127.0.0.1:1 --scheme mlkem768", "ml-kem-768"),
+        ("handshake 127.0.0.1:1 --scheme ml-kem-786", "did you mean 'ml-kem-768'"),
         ("handshake 127.0.0.1:1 --scheme ,", "name a scheme"),
         ("handshake 127.0.0.1:1 --fingerprint abcd", "64 hex digits"),
         ("handshake 127.0.0.1:1 --fingerprint ''", "64 hex digits"),
-        ("schemes xwing", "x-wing"),
+        ("schemes x-wnig", "did you mean 'x-wing'"),
         ("init --dir ''", "--dir"),
     ],
 )
