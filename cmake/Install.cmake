@@ -2,7 +2,7 @@
 # component `development` is for find_package(pqkx).
 include(CMakePackageConfigHelpers)
 
-install(TARGETS pqkx pqkxd COMPONENT programs)
+install(TARGETS pqkx pqkx-lab pqkxd COMPONENT programs)
 install(DIRECTORY proto/pqkx DESTINATION ${CMAKE_INSTALL_DATADIR}/pqkx/proto COMPONENT programs)
 install(FILES docs/pqkxd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT programs)
 

@@ -1,17 +1,19 @@
 find_package(CLI11 REQUIRED)
 
+# What pqkx and pqkx-lab share: the command line, and the lab's commands as help shows them.
+add_library(pqkx_cli_frame STATIC
+  bench.cc command.cc command_line.cc lab.cc peer_handshake.cc report.cc)
+target_link_libraries(pqkx_cli_frame PUBLIC pqkx::client pqkx_lab_basics PRIVATE CLI11::CLI11)
+
 add_executable(pqkx
-  # The frame, and what commands share.
-  command.cc
+  # The table of commands, and what they share.
   commands.cc
   key_follower.cc
   main.cc
-  peer_handshake.cc
   secret_text.cc
   subprocess.cc
   wakeup.cc
   # The commands.
-  bench.cc bench_session.cc
   check.cc check_peers.cc
   completion.cc
   handshake.cc
@@ -20,14 +22,12 @@ add_executable(pqkx
   key.cc
   manual.cc
   peer.cc
-  report.cc
   schemes.cc
   status.cc
   wireguard.cc tunnels.cc wg.cc)
-target_include_directories(pqkx PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(pqkx PRIVATE pqkx::client pqkx::bench pqkx_output CLI11::CLI11)
+target_link_libraries(pqkx PRIVATE pqkx_cli_frame)
 
 # CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
 # library's templates for the whole program.
-set_source_files_properties(main.cc PROPERTIES
+set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> SKIP_UNITY_BUILD_INCLUSION ON)

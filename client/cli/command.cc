@@ -61,6 +61,32 @@ config::Paths Arguments::paths() const {
   return config::FindPaths(config::Role::kClient, Text("--dir"), Text("--socket")).value();
 }
 
+Command Program() {
+  return {.name = "pqkx",
+          .summary = "Post-quantum key exchange: the client of pqkxd",
+          .examples = {"pqkx handshake pi.local --count 100",
+                       "pqkx peer add pi --fingerprint HEX --endpoint pi.local",
+                       "pqkx key new --peer pi --label backups", "pqkx peer add --help"}};
+}
+
+std::string GroupSummary(const std::string& group) {
+  const std::map<std::string, std::string> summaries = {
+      {"bench", "Measure schemes on this device and this link"},
+      {"kem", "Use a scheme by itself, on files"},
+      {"key", "Get keys shared with a peer"},
+      {"peer", "Add, list and remove peers"},
+  };
+  return summaries.at(group);
+}
+
+std::vector<Option> CommonOptions() {
+  return {
+      {"--json", "", "Print the result as JSON"},
+      {"--dir", "DIR", "Folder of the identity and the peers (or PQKX_DIR)"},
+      {"--socket", "PATH", "The local daemon's socket (or PQKX_SOCKET)"},
+  };
+}
+
 void Note(std::string_view message) {
   fmt::print(stderr, "pqkx: {}\n", output::Printable(std::string(message)));
 }

@@ -1,4 +1,4 @@
-// What a command of the pqkx program is. Only main.cc knows the command-line parser.
+// What a command of the pqkx program is. Only command_line.cc knows the command-line parser.
 //
 // A command reports failure by throwing, most often through Result::value(). The program prints
 // the message and exits with 1, or with 2 for a UsageError.
@@ -52,7 +52,8 @@ class Arguments {
     std::string fallback;
   };
 
-  explicit Arguments(std::map<std::string, Value> values) : values_(std::move(values)) {}
+  Arguments(std::map<std::string, Value> values, char** argv)
+      : values_(std::move(values)), argv_(argv) {}
 
   bool Has(const std::string& name) const { return !All(name).empty(); }
   const std::vector<std::string>& All(const std::string& name) const;
@@ -74,8 +75,12 @@ class Arguments {
   bool json() const { return Has("--json"); }
   config::Paths paths() const;
 
+  // As main() got it.
+  char** argv() const { return argv_; }
+
  private:
   std::map<std::string, Value> values_;
+  char** argv_;
 };
 
 struct Command {
@@ -92,6 +97,9 @@ struct Command {
 
 // In the order that help lists them.
 std::vector<Command> AllCommands();
+
+// The whole of a program: runs the one of `commands` that is named, and returns the exit status.
+int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv);
 
 // The program itself, and a group such as "peer", as help describes them. Neither can be run.
 Command Program();

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "bench/statistics.h"
 #include "cli/command.h"
 #include "cli/peer_handshake.h"
+#include "lab/statistics.h"
 #include "output/figures.h"
 #include "output/json.h"
 #include "output/table.h"
@@ -23,7 +23,7 @@ struct HandshakeSeries {
   int count = 0;
   int failures = 0;
   int64_t attempts = 0;
-  bench::Summary latency_us;
+  lab::Summary latency_us;
   // Of the last one that succeeded.
   std::string key_id;
   size_t bytes_sent = 0;
@@ -50,18 +50,18 @@ HandshakeSeries RunSeries(client::Connection& connection, const client::Handshak
       if (series.error->reason() == Reason::kAborted) continue;
       break;
     }
-    latencies.push_back(bench::Microseconds(report.times.to_done()));
+    latencies.push_back(lab::Microseconds(report.times.to_done()));
     series.key_id = report.secret->id().ToHex();
     series.bytes_sent = report.bytes_sent;
     series.bytes_received = report.bytes_received;
   }
-  series.latency_us = bench::Summarize(std::move(latencies));
+  series.latency_us = lab::Summarize(std::move(latencies));
   return series;
 }
 
 Json SeriesJson(const HandshakeSeries& series) {
   const auto if_any = [&](const Json& value) { return series.any_succeeded() ? value : Json(); };
-  const bench::Summary& latency = series.latency_us;
+  const lab::Summary& latency = series.latency_us;
   return Json::Object({
       {"scheme", series.kem->name()},
       {"tier", Name(series.kem->info().tier)},
@@ -89,7 +89,7 @@ std::string PatternText(Pattern pattern) {
 }
 
 void PrintSeries(const HandshakeSeries& series) {
-  const bench::Summary& latency = series.latency_us;
+  const lab::Summary& latency = series.latency_us;
   output::Table table({{}, {}});
   table.AddRow(
       {"scheme", fmt::format("{} ({})", series.kem->name(), Name(series.kem->info().tier))});

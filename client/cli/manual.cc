@@ -22,6 +22,9 @@ The vector code to use: portable, avx2 or neon.
 .IR DIR/identity.pem ", " DIR/pqkxd.toml ", " DIR/peers/NAME.toml
 The identity, the daemon's settings and the peers.
 DIR is /etc/pqkx for the system's daemon, and ~/.config/pqkx for a user's.
+.TP
+.B pqkx\-lab
+The program, beside pqkx, that carries out pqkx bench and pqkx report.
 .SH SEE ALSO
 .BR pqkxd (8),
 .BR wg (8)

@@ -1,4 +1,4 @@
-// JSON to print. It keeps nlohmann-json, which is slow to compile, in one file.
+// JSON, to print and to read. It keeps nlohmann-json, which is slow to compile, in one file.
 #pragma once
 
 #include <concepts>
@@ -6,9 +6,13 @@
 #include <initializer_list>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
+
+#include "pqkx/result.h"
 
 namespace pqkx::output {
 
@@ -47,5 +51,39 @@ class Json {
 
 // One line on standard output.
 void PrintJson(const Json& json);
+
+// A value in a document that was read. Copies are cheap, and keep the document alive.
+//
+//   const ParsedJson top = PQKX_TRY(ParsedJson::Parse(text));
+//   const std::optional<std::string> name = top["peer"]["name"].text();
+class ParsedJson {
+ public:
+  static constexpr int kDeepestNesting = 16;
+
+  // Takes about linear time, and skips a byte-order mark. An error's message is to follow the name
+  // of the file, as in "is cut short".
+  static Result<ParsedJson> Parse(std::string_view text);
+
+  bool is_null() const;
+  bool is_object() const;
+
+  // Null if there is no such field, or if this is no object.
+  ParsedJson operator[](std::string_view name) const;
+
+  // An object's fields, in alphabetical order.
+  std::vector<std::string> names() const;
+
+  // Each is none if the value is of another type.
+  std::optional<bool> boolean() const;
+  std::optional<double> number() const;
+  std::optional<std::string> text() const;
+  std::optional<std::vector<ParsedJson>> items() const;
+
+ private:
+  explicit ParsedJson(std::shared_ptr<const nlohmann::json> value) : value_(std::move(value)) {}
+
+  // Not ordered_json, which searches all of an object's names for each one that it adds.
+  std::shared_ptr<const nlohmann::json> value_;
+};
 
 }  // namespace pqkx::output

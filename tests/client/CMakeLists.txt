@@ -1,1 +1,2 @@
+add_subdirectory(lab)
 add_subdirectory(lib)

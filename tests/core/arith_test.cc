@@ -1,4 +1,4 @@
-// tests/measure holds these kernels to their definitions. This runs where gRPC is not built: on
+// tests/client/lab holds these kernels to their definitions. This runs where gRPC is not built: on
 // ARM.
 #include <gtest/gtest.h>
 

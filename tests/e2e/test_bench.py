@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 from html.parser import HTMLParser
@@ -13,6 +14,25 @@ import pytest
 from harness import PQKX
 
 QUICK = ("bench", "kem", "--scheme", "ml-kem-768,rlwe-fmma-1024", "--count", "3")
+
+
+def test_only_the_lab_replaces_the_allocators(host):
+    def replaced(program):
+        symbols = host.run("nm", "--dynamic", "--demangle", program).stdout
+        return " T operator new(" in symbols, " U CRYPTO_set_mem_functions" in symbols
+
+    assert replaced(PQKX.with_name("pqkx-lab")) == (True, True)
+    assert replaced(PQKX) == (False, False)
+
+
+def test_the_lab_is_found_beside_the_program_itself(host):
+    link = host.folder / "link"
+    link.symlink_to(PQKX)
+    assert "ml-kem-768" in host.run(link, *QUICK).stdout
+
+    alone = shutil.copy(PQKX, host.folder)
+    assert f"cannot start {host.folder}/pqkx-lab" in host.run(alone, *QUICK, status=1).stderr
+    assert "--scheme" in host.run(alone, "bench", "kem", "--help").stdout
 
 
 def test_kem_measures_each_step_and_records_the_machine(host):
@@ -190,3 +210,10 @@ def test_the_report_names_a_bad_file_and_destroys_nothing(host):
 
     assert "holds results" in host.pqkx("report", "good.json", "-o", "good.json", status=2).stderr
     assert (host.folder / "good.json").read_text() == good
+
+
+def test_the_report_takes_the_widest_json_that_fits_its_size_limit(host):
+    run = host.json(*QUICK)
+    for unknown in [{f"{i:x}": 0 for i in range(300_000)}, [{}] * 1_000_000]:
+        (host.folder / "wide.json").write_text(json.dumps({**run, "new": unknown}))
+        assert "Wrote" in host.pqkx("report", "wide.json").stdout

@@ -1,0 +1,28 @@
+// What a handshake with a real daemon costs, from end to end.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "lab/results.h"
+#include "lab/sampling.h"
+#include "pqkx/client/connection.h"
+
+namespace pqkx::lab {
+
+struct HandshakePlan {
+  client::Address address;
+  client::HandshakeOptions options;  // All but the KEM. The timeout grows by what a link adds.
+  std::vector<const Kem*> kems;      // If none, every one that the daemon allows.
+  std::vector<EmulatedLink> links{EmulatedLink{}};
+  std::vector<std::string_view> connections{kWarm, kCold};
+  std::optional<int> count;  // For each row. If none, as many as fit in about 20 seconds in all.
+  int concurrency = 1;
+};
+
+// Fills in `run`'s daemon, results and skipped rows. The empty call and x25519 are always among
+// them. Fails before it measures if the daemon is out of reach, is not the one expected, or does
+// not allow a scheme of the plan; a later failure is counted in its row.
+Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run);
+
+}  // namespace pqkx::lab

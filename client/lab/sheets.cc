@@ -1,0 +1,212 @@
+#include "lab/sheets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "output/figures.h"
+
+namespace pqkx::lab {
+namespace {
+
+// The first `words` columns hold text, and the rest figures.
+std::vector<output::Column> Columns(size_t words, std::initializer_list<const char*> headings) {
+  std::vector<output::Column> columns;
+  for (const char* heading : headings) {
+    columns.push_back(
+        {heading, columns.size() < words ? output::Align::kLeft : output::Align::kRight});
+  }
+  return columns;
+}
+
+// The sheet with this title, added if it is new.
+Sheet& SheetNamed(std::vector<Sheet>& sheets, const Sheet& blank) {
+  const auto found = std::ranges::find(sheets, blank.title, &Sheet::title);
+  return found == sheets.end() ? sheets.emplace_back(blank) : *found;
+}
+
+std::string Whole(double number) { return fmt::format("{:.0f}", number); }
+
+std::string WithSpread(const Timing& us) {
+  const double percent = us.median > 0 ? 100 * us.iqr / us.median : 0;
+  return fmt::format("{} {:>5}", TimeText(us.median), fmt::format("({:.0f}%)", percent));
+}
+
+std::vector<Sheet> SheetsOf(const std::vector<KemResult>& rows) {
+  Sheet times{"Median time (and interquartile range). Alice runs keygen and decaps, Bob encaps",
+              Columns(2, {"SCHEME", "TIER", "KEYGEN", "ENCAPS", "DECAPS", "EXCHANGE", "COUNT"})};
+  Sheet reused{"With a key that is reused", Columns(1, {"SCHEME", "ENCAPS", "DECAPS"})};
+  Sheet sizes{"Bytes, for one whole exchange",
+              Columns(1, {"SCHEME", "TO BOB", "TO ALICE", "SECRET KEY", "SHARED SECRET",
+                          "PEAK STACK", "PEAK HEAP", "RANDOM"})};
+  for (const KemResult& row : rows) {
+    times.rows.push_back({row.scheme, row.tier, WithSpread(row.keygen), WithSpread(row.encaps),
+                          WithSpread(row.decaps), WithSpread(row.exchange), Whole(row.count)});
+    reused.rows.push_back({row.scheme, row.reused ? WithSpread(row.reused->encaps) : "single use",
+                           row.reused ? WithSpread(row.reused->decaps) : "single use"});
+    sizes.rows.push_back({row.scheme, Whole(row.public_key_bytes), Whole(row.ciphertext_bytes),
+                          Whole(row.secret_key_bytes), Whole(row.shared_secret_bytes),
+                          Whole(row.stack_bytes), Whole(row.heap_bytes), Whole(row.random_bytes)});
+  }
+  return {times, reused, sizes};
+}
+
+std::vector<Sheet> SheetsOf(const std::vector<HandshakeResult>& rows) {
+  const auto latency_columns = Columns(3, {"SCHEME", "TIER", "CONN", "P50", "P95", "P99", "MAX",
+                                           "COUNT", "RETRIED", "FAILED", "PER SEC"});
+  const auto phase_columns = Columns(2, {"SCHEME", "CONN", "CONNECT", "KEYGEN", "WAIT", "DECAPS",
+                                         "CONFIRM", "ALICE HAS KEY", "SENT", "RECEIVED"});
+  std::vector<Sheet> sheets;
+  for (const HandshakeResult& row : rows) {
+    const auto time = [&](double us) {
+      return us > 0 && row.failures < row.count ? TimeText(us) : "-";
+    };
+    const Summary& latency = row.latency_us;
+    const Phases& phases = row.phases_us;
+    SheetNamed(sheets, {"Time until both sides know the key: " + SettingText(row), latency_columns})
+        .rows.push_back({row.scheme, row.tier, row.connection, time(latency.p50), time(latency.p95),
+                         time(latency.p99), time(latency.max), Whole(row.count), Whole(row.retries),
+                         Whole(row.failures),
+                         fmt::format("{:.{}f}", row.per_second, row.per_second < 10 ? 2 : 0)});
+    SheetNamed(sheets, {"Median phases, and bytes on the wire: " + SettingText(row), phase_columns})
+        .rows.push_back({row.scheme, row.connection, time(phases.connect), time(phases.keygen),
+                         time(phases.wait), time(phases.decaps), time(phases.confirm),
+                         row.scheme == kEmptyCall ? "-" : time(row.alice_key_us.p50),
+                         row.wire_bytes ? Whole(row.wire_bytes->sent) : "-",
+                         row.wire_bytes ? Whole(row.wire_bytes->received) : "-"});
+  }
+  return sheets;
+}
+
+std::vector<Sheet> SheetsOf(const std::vector<ArithResult>& rows) {
+  const auto columns = Columns(2, {"METHOD", "BACK END", "MEDIAN (IQR)", "AGAINST THE FIRST"});
+  std::vector<Sheet> sheets;
+  for (const ArithResult& row : rows) {
+    const ArithResult& first = *std::ranges::find(rows, row.experiment, &ArithResult::experiment);
+    SheetNamed(sheets, {row.experiment, columns})
+        .rows.push_back({row.method, row.backend, WithSpread({row.time_ns / 1e3, row.iqr_ns / 1e3}),
+                         fmt::format("{:.2f} x", row.time_ns / first.time_ns)});
+  }
+  return sheets;
+}
+
+std::vector<Sheet> SheetsOf(const std::vector<SignResult>& rows) {
+  Sheet sheet{"Median time (and interquartile range) for a 64-byte message, and bytes",
+              Columns(1, {"SCHEME", "KEYGEN", "SIGN", "VERIFY", "PUBLIC KEY", "SIGNATURE", "KEYS",
+                          "COUNT"})};
+  for (const SignResult& row : rows) {
+    sheet.rows.push_back({row.scheme, WithSpread(row.keygen), WithSpread(row.sign),
+                          WithSpread(row.verify), Whole(row.public_key_bytes),
+                          Whole(row.signature_bytes), Whole(row.keys), Whole(row.count)});
+  }
+  return {sheet};
+}
+
+std::vector<Sheet> SheetsOf(const std::vector<Finding>& rows) {
+  auto columns = Columns(1, {"CLAIM", "PAPER", "HERE"});
+  columns.insert(columns.end(), {{"VERDICT"}, {"DETAIL"}});
+  std::vector<Sheet> sheets;
+  for (const Finding& row : rows) {
+    const auto figure = [&](std::optional<double> value) -> std::string {
+      if (!value) return "-";
+      if (row.unit == "us") return TimeText(*value);
+      return fmt::format("{:.{}f} {}", *value, row.unit == "x" && *value < 100 ? 2 : 0, row.unit);
+    };
+    SheetNamed(sheets, {row.paper, columns})
+        .rows.push_back(
+            {row.claim, figure(row.published), figure(row.measured), row.verdict, row.detail});
+  }
+  return sheets;
+}
+
+void AddRowCaveats(const std::vector<KemResult>& rows, std::vector<std::string>& caveats) {
+  for (const KemResult& row : rows) {
+    if (row.failures == 0) continue;
+    caveats.push_back(fmt::format("{}: the two secrets differed in {} of {} exchanges.", row.scheme,
+                                  row.failures, row.count));
+  }
+}
+
+void AddRowCaveats(const std::vector<HandshakeResult>& rows, std::vector<std::string>& caveats) {
+  for (const HandshakeResult& row : rows) {
+    if (row.failures == 0) continue;
+    caveats.push_back(fmt::format(
+        "{}, {}, {}: {} of {} failed, and rank as the slowest. The first: {}", row.scheme,
+        row.connection, row.link.name, row.failures, row.count, row.error.value_or("unknown")));
+  }
+  if (std::ranges::any_of(rows, [](const auto& row) { return row.count < 100; })) {
+    caveats.emplace_back("With fewer than 100 samples p99 is the maximum; --count takes more.");
+  }
+  if (std::ranges::any_of(rows, [](const auto& row) { return row.link.emulated; })) {
+    caveats.emplace_back(
+        "An emulated link has no loss, jitter, slow start or packet headers; a real one is "
+        "slower.");
+  }
+}
+
+void AddRowCaveats(const auto&, std::vector<std::string>&) {}
+
+}  // namespace
+
+std::string TimeText(double microseconds) {
+  return output::TimeText(output::Microseconds(microseconds));
+}
+
+std::vector<Sheet> Sheets(const Run& run) {
+  return std::visit([](const auto& rows) { return SheetsOf(rows); }, run.results);
+}
+
+std::vector<std::string> Caveats(const Run& run) {
+  std::vector<std::string> caveats;
+  if (run.interrupted) caveats.emplace_back("Interrupted: these are the samples taken until then.");
+  if (run.environment.emulation) {
+    caveats.push_back("Emulated, so these are not the times of real hardware: " +
+                      *run.environment.emulation + ".");
+  }
+  if (const std::string causes = run.environment.throttling.Causes(); !causes.empty()) {
+    caveats.push_back("The processor was throttled: " + causes + ".");
+  }
+  for (const Skipped& skipped : run.skipped) {
+    caveats.push_back("Skipped " + skipped.scheme + ": " + skipped.reason + ".");
+  }
+  std::visit([&](const auto& rows) { AddRowCaveats(rows, caveats); }, run.results);
+  return caveats;
+}
+
+std::string MachineText(const Environment& environment) {
+  std::string text =
+      fmt::format("{}, {}, {} core{}, {} back end", environment.cpu, environment.architecture,
+                  environment.cores, environment.cores == 1 ? "" : "s", environment.backend);
+  if (environment.governor) text += ", " + *environment.governor + " governor";
+  if (const auto cores = environment.limits.cpu_cores)
+    text += fmt::format(", CPU quota {:g}", *cores);
+  if (const auto bytes = environment.limits.memory_bytes) {
+    text += fmt::format(", memory limit {} MiB", *bytes >> 20);
+  }
+  return text;
+}
+
+std::string SettingText(const HandshakeResult& row) {
+  return (row.link.emulated ? "emulated " : "") + row.link.ToString() + ", " + row.pattern +
+         (row.concurrency > 1 ? fmt::format(", {} at once", row.concurrency) : "");
+}
+
+std::string TerminalText(const Sheet& sheet) {
+  output::Table table(sheet.columns);
+  for (const auto& row : sheet.rows) table.AddRow(row);
+  return output::Printable(sheet.title) + '\n' + table.Text();
+}
+
+std::string TerminalText(const Run& run) {
+  const auto line = [](std::string text) { return output::Printable(std::move(text)) + '\n'; };
+  std::string text = run.label.empty() ? "" : line(run.label);
+  text += line("pqkx " + run.environment.version + " on " + MachineText(run.environment));
+  if (run.daemon) text += line("pqkxd " + run.daemon->version + " at " + run.daemon->address);
+  for (const Sheet& sheet : Sheets(run)) text += '\n' + TerminalText(sheet);
+  const std::vector<std::string> caveats = Caveats(run);
+  if (!caveats.empty()) text += '\n';
+  for (const std::string& caveat : caveats) text += line(caveat);
+  return text;
+}
+
+}  // namespace pqkx::lab
