@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -20,10 +21,16 @@ class FakeDaemon:
         self._server.add_insecure_port(f"unix:{socket}")
         self._server.start()
 
-    def rotate(self, secret=None, seconds=3600):
-        """Returns the new key. Like a daemon that hangs, this never reports its expiry."""
+    def rotate(self, secret=None, seconds=3600, waited=None):
+        """Returns the new key. Like a daemon that hangs, this never reports its expiry.
+
+        With `waited`, the message is as if it had lain in a buffer for that many seconds.
+        """
         key = keys_pb2.Key(id=os.urandom(16).hex(), secret=secret or os.urandom(32))
         key.expires_in.FromMilliseconds(round(seconds * 1000))
+        if waited is not None:
+            expires = time.clock_gettime(time.CLOCK_BOOTTIME) + seconds - waited
+            key.expires_at_boottime.FromMilliseconds(round(expires * 1000))
         self._publish(keys_pb2.WatchKeyResponse(key=key))
         return key
 

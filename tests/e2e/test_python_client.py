@@ -1,6 +1,7 @@
 import shutil
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -113,6 +114,71 @@ def test_a_watch_times_the_expiry_itself(host, fake_daemon):
         assert key is None or (key.id == brief.id and next(watch) is None)
         last = fake_daemon.rotate()
         assert wait_until(lambda: next(watch)).secret == last.secret
+
+
+def test_a_key_expires_while_the_machine_is_suspended(host, fake_daemon, monkeypatch):
+    fake_daemon.rotate(seconds=3600)
+    real = time.clock_gettime
+    with pqkx.Client(host.socket) as client, closing(client.watch_key("hub", "test")) as watch:
+        assert next(watch)
+        with ThreadPoolExecutor(1) as pool:
+            waiting = pool.submit(next, watch)
+            wait_until(waiting.running)
+            monkeypatch.setattr(
+                time, "clock_gettime", lambda c: real(c) + 3600 * (c == time.CLOCK_BOOTTIME)
+            )
+            try:
+                assert waiting.result(30) is None
+            finally:
+                fake_daemon.withdraw()
+
+
+FORKS = """
+import multiprocessing, os, sys, pqkx
+
+def make_key():
+    with pqkx.Client() as client:
+        return len(client.create_key("bob", "test").secret)
+
+def refused(use):
+    if (child := os.fork()) == 0:
+        try:
+            use()
+        except pqkx.FailedPreconditionError as error:
+            client.close()
+            os._exit(0 if "before a fork" in str(error) else 1)
+        os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+if __name__ == "__main__":
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(make_key) == 32
+    client = pqkx.Client()
+    assert refused(lambda: client.create_key("bob", "test"))
+    assert refused(lambda: next(client.watch_key("bob", "test")))
+    watch = client.watch_key("bob", "test")
+    next(watch)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(make_key) == 32
+    client.create_key("bob", "test")
+"""
+
+
+def test_a_client_is_refused_across_a_fork_and_the_safe_ways_work(pair):
+    alice, _ = pair
+    alice.env["PYTHONPATH"] = str(PACKAGE / "src")
+    (alice.folder / "forks.py").write_text(FORKS)
+    alice.run(sys.executable, "forks.py")
+
+
+def test_a_watch_is_refused_across_a_fork(host, fake_daemon, monkeypatch):
+    # A real fork at this point could crash grpcio 1.51.
+    with pqkx.Client(host.socket) as client, monkeypatch.context() as child:
+        watch = client.watch_key("hub", "test")
+        next(watch)
+        child.setattr("os.getpid", lambda: 1)
+        with pytest.raises(pqkx.FailedPreconditionError, match="before a fork"):
+            next(watch)
 
 
 def test_the_default_socket_is_the_daemons(host, monkeypatch):

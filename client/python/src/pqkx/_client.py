@@ -7,6 +7,7 @@ from typing import Self
 import grpc
 
 from pqkx import _errors, _socket
+from pqkx._fork import ForkGuard
 from pqkx._key import Key, key_from_message
 from pqkx._watch import Watch
 from pqkx.v1 import keys_pb2
@@ -24,11 +25,15 @@ class Client:
 
     Without `socket`, it looks where the pqkx program does. `timeout`, in seconds, bounds each
     call, and the wait for a watch's first item.
+
+    It belongs to the process that made it: in a forked child, its calls and watches raise
+    FailedPreconditionError. Do not fork while a watch is open.
     """
 
     def __init__(self, socket: str | os.PathLike[str] | None = None, *, timeout: float = 30):
         self.socket = Path(socket or _socket.default_socket()).absolute()
         self._timeout = timeout
+        self._fork = ForkGuard()
         self._channel = grpc.insecure_channel(
             "unix:" + urllib.parse.quote(os.fsencode(self.socket)),
             options=[
@@ -42,8 +47,9 @@ class Client:
         )
 
     def close(self) -> None:
-        """Ends every call and watch."""
-        self._channel.close()
+        """Ends every call and watch. In a forked child it leaves the parent's connection alone."""
+        if not self._fork.forked:
+            self._channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -82,18 +88,23 @@ class Client:
         """
         _check_length(length)
         request = keys_pb2.WatchKeyRequest(peer=peer, label=label, length=length)
+        self._fork.check()
         self._check_socket()
         stream = self._channel.unary_stream(_SERVICE + "WatchKey")(
             request.SerializeToString(), wait_for_ready=True
         )
         try:
-            yield from Watch(stream).changes(self._timeout)
+            for key in Watch(stream).changes(self._timeout):
+                yield key
+                self._fork.check()
         except grpc.RpcError as failure:
             raise self._explain(failure) from None
         finally:
-            stream.cancel()
+            if not self._fork.forked:
+                stream.cancel()
 
     def _call(self, method: str, request: bytes) -> bytes:
+        self._fork.check()
         self._check_socket()
         try:
             reply: bytes = self._channel.unary_unary(_SERVICE + method)(

@@ -1,4 +1,5 @@
 import dataclasses
+import time
 
 from pqkx.v1 import keys_pb2
 
@@ -14,5 +15,16 @@ class Key:
     """Seconds, from when the key was returned."""
 
 
+def now() -> float:
+    """The clock of keys' lifetimes. Unlike time.monotonic, it counts time spent suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def expiry(message: keys_pb2.Key) -> float:
+    """By `now`. A message can wait long in a buffer, which its `expires_in` leaves out."""
+    expires = now() + message.expires_in.ToNanoseconds() / 1e9
+    return expires
+
+
 def key_from_message(message: keys_pb2.Key) -> Key:
-    return Key(message.id, message.secret, message.expires_in.ToNanoseconds() / 1e9)
+    return Key(message.id, message.secret, max(expiry(message) - now(), 0))
