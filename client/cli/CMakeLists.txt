@@ -8,13 +8,10 @@ target_link_libraries(pqkx_cli_frame PUBLIC pqkx::client pqkx_lab_basics PRIVATE
 add_executable(pqkx
   # The table of commands, and what they share.
   commands.cc
-  key_follower.cc
   main.cc
   secret_text.cc
-  subprocess.cc
-  wakeup.cc
   # The commands.
-  check.cc check_peers.cc
+  check.cc check_exposure.cc check_peers.cc
   completion.cc
   handshake.cc
   identity.cc
@@ -24,8 +21,8 @@ add_executable(pqkx
   peer.cc
   schemes.cc
   status.cc
-  wireguard.cc tunnels.cc wg.cc)
-target_link_libraries(pqkx PRIVATE pqkx_cli_frame)
+  wireguard.cc)
+target_link_libraries(pqkx PRIVATE pqkx_cli_frame pqkx_wireguard)
 
 # CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
 # library's templates for the whole program.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/check_exposure.h"
 #include "cli/command.h"
 #include "cli/findings.h"
 #include "output/json.h"
@@ -146,7 +147,8 @@ Findings CheckEverything(const config::Paths& paths, std::chrono::microseconds t
     }
   }
   if (identity && peers) {
-    std::ranges::move(CheckPeers(*peers, *identity, timeout), std::back_inserter(findings));
+    std::ranges::move(CheckExposure(paths, *peers), std::back_inserter(findings));
+    std::ranges::move(CheckPeers(paths, *peers, *identity, timeout), std::back_inserter(findings));
   }
   return findings;
 }

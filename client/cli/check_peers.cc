@@ -1,13 +1,15 @@
 #include <fmt/core.h>
 #include <netdb.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <thread>
 
+#include "cli/check_exposure.h"
 #include "cli/findings.h"
 #include "cli/peer_handshake.h"
-#include "cli/subprocess.h"
+#include "wireguard/subprocess.h"
 
 namespace pqkx::cli {
 namespace {
@@ -32,15 +34,16 @@ std::vector<std::string> NumericAddresses(const std::string& host) {
   return addresses;
 }
 
-std::optional<std::string> RouteWarning(const config::Peer& peer,
+std::optional<std::string> RouteWarning(const config::Peer& peer, uid_t daemon_user,
                                         std::chrono::microseconds timeout) {
   const std::string& interface = peer.wireguard->interface;
   const std::string port = std::to_string(peer.endpoints.front().port);
   std::optional<std::string> unknown;
   bool any_route = false;
   for (const std::string& address : NumericAddresses(peer.endpoints.front().host)) {
-    const auto route =
-        RunProgram({"ip", "route", "get", address, "ipproto", "tcp", "dport", port}, {}, timeout);
+    const auto route = wireguard::RunProgram({"ip", "route", "get", address, "ipproto", "tcp",
+                                              "dport", port, "uid", std::to_string(daemon_user)},
+                                             {}, timeout);
     any_route |= static_cast<bool>(route);
     if (!route) {
       unknown = "cannot tell whether its endpoint is routed through " + interface + ": " +
@@ -55,7 +58,7 @@ std::optional<std::string> RouteWarning(const config::Peer& peer,
   return any_route ? std::nullopt : unknown;
 }
 
-Findings CheckPeer(const config::Peer& peer, const Identity& own,
+Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_user,
                    std::chrono::microseconds timeout) {
   const std::string subject = "peer " + peer.name;
   if (peer.endpoints.empty())
@@ -71,7 +74,8 @@ Findings CheckPeer(const config::Peer& peer, const Identity& own,
   } else {
     findings.push_back({Verdict::kFailed, subject, report.secret.error().message()});
   }
-  if (const auto warning = peer.wireguard ? RouteWarning(peer, timeout) : std::nullopt) {
+  if (const auto warning =
+          peer.wireguard ? RouteWarning(peer, daemon_user, timeout) : std::nullopt) {
     findings.push_back({Verdict::kWarning, subject, *warning});
   }
   return findings;
@@ -79,15 +83,17 @@ Findings CheckPeer(const config::Peer& peer, const Identity& own,
 
 }  // namespace
 
-Findings CheckPeers(const std::vector<config::Peer>& peers, const Identity& own,
-                    std::chrono::microseconds timeout) {
+Findings CheckPeers(const config::Paths& paths, const std::vector<config::Peer>& peers,
+                    const Identity& own, std::chrono::microseconds timeout) {
+  // A routing rule may pick out the daemon by its user.
+  const uid_t daemon_user = DaemonProcess(paths).value_or(ucred{.uid = getuid()}).uid;
   std::vector<Findings> by_peer(peers.size());
   std::atomic<size_t> next = 0;
   std::vector<std::jthread> workers(std::min(peers.size(), kPeersCheckedAtOnce));
   for (std::jthread& worker : workers) {
     worker = std::jthread([&] {
       for (size_t i = next++; i < peers.size(); i = next++) {
-        by_peer[i] = CheckPeer(peers[i], own, timeout);
+        by_peer[i] = CheckPeer(peers[i], own, daemon_user, timeout);
       }
     });
   }

@@ -20,7 +20,7 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 // Shakes hands with each peer that has an endpoint, and looks at the route to it.
-Findings CheckPeers(const std::vector<config::Peer>& peers, const Identity& own,
-                    std::chrono::microseconds timeout);
+Findings CheckPeers(const config::Paths& paths, const std::vector<config::Peer>& peers,
+                    const Identity& own, std::chrono::microseconds timeout);
 
 }  // namespace pqkx::cli

@@ -1,6 +1,10 @@
+#include <poll.h>
+
 #include "cli/command.h"
-#include "cli/key_follower.h"
 #include "cli/secret_text.h"
+#include "cli/stop_signals.h"
+#include "follower/key_follower.h"
+#include "pqkx/client/local_client.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/peers.h"
 
@@ -32,14 +36,14 @@ client::LocalClient ChosenDaemon(const Arguments& args) {
   return client::LocalClient(args.paths().socket, args.PositiveDuration("--timeout"));
 }
 
-SecretBytes KeyJsonLine(const client::Key& key) {
-  const auto seconds = std::chrono::round<std::chrono::seconds>(key.expires_in).count();
-  return SecretJsonLine(Json::Object({{"id", key.id}, {"expires_in_seconds", seconds}}),
-                        key.secret.Expose());
+SecretBytes KeyJsonLine(const std::string& id, const SecretBytes& secret, async::Duration left) {
+  const auto seconds = std::chrono::round<std::chrono::seconds>(left).count();
+  return SecretJsonLine(Json::Object({{"id", id}, {"expires_in_seconds", seconds}}),
+                        secret.Expose());
 }
 
 int PrintKey(const Arguments& args, const client::Key& key) {
-  PrintSecret(args.json() ? KeyJsonLine(key)
+  PrintSecret(args.json() ? KeyJsonLine(key.id, key.secret, key.expires_in)
                           : SecretLine("id      " + key.id + "\nsecret  ", key.secret.Expose()));
   return kSuccess;
 }
@@ -71,13 +75,24 @@ class KeyOutlet {
     if (const Status removed = Remove(); !removed) Note(removed.error().message());
   }
 
-  void Show(const std::optional<client::Key>& key) {
+  bool is_file() const { return !file_.empty(); }
+
+  // Whether Show would return at once. It must not keep a signal to stop waiting.
+  bool has_room() const {
+    pollfd output{STDOUT_FILENO, POLLOUT};
+    return is_file() || poll(&output, 1, 0) > 0;
+  }
+
+  void Show(const std::optional<follower::RotatingKey>& key) {
     const std::string id = key ? key->id : "";
     if (shown_id_ == id) return;
+    const SecretBytes line =
+        key ? KeyJsonLine(id, key->secret, key->expires - async::BootClock::Now())
+            : SecretBytes(AsBytes(kNoKeyLine));
     if (file_.empty()) {
-      PrintSecret(key ? KeyJsonLine(*key) : SecretBytes(AsBytes(kNoKeyLine)));
+      PrintSecret(line);
     } else if (key) {
-      config::WriteFile(file_, KeyJsonLine(*key).Expose(), {.replace = true}).value();
+      config::WriteFile(file_, line.Expose(), {.replace = true}).value();
     } else {
       Remove().value();
     }
@@ -114,31 +129,51 @@ std::string ChosenKeyFile(const Arguments& args) {
                            " exists and is not a key file; remove it, or name another");
 }
 
-int RunKeyWatch(const Arguments& args) {
-  const std::string peer = ChosenPeer(args);
-  const Wakeup wakeup;
-  const client::LocalClient daemon(args.paths().socket);
-  KeyOutlet outlet(ChosenKeyFile(args));
-  const KeyFollower follower(daemon, peer, ChosenLabel(args), ChosenLength(args), wakeup);
+class KeyWatcher {
+ public:
+  explicit KeyWatcher(const Arguments& args)
+      : peer_(ChosenPeer(args)),
+        outlet_(ChosenKeyFile(args)),
+        follower_(reactor_, {args.paths().socket, ChosenLabel(args), ChosenLength(args)},
+                  [this] { Update(); }) {}
 
-  bool has_answered = false;
-  FollowedKey state;
-  while (wakeup.WaitUntil(state.expires)) {
-    if (!args.Has("--out") && !wakeup.WaitForRoom(STDOUT_FILENO)) break;
-    const bool had_error = state.error.has_value();
-    state = follower.Current();
-    if (!state.heard) continue;
-    has_answered |= !state.error;
+  void Run() {
+    StopOnSignals(reactor_);
+    follower_.Follow(peer_);
+    reactor_.Run();
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds kPauseForReader{250};
+
+  void Update() {
+    if (!outlet_.has_room())
+      return retry_.Set(reactor_.Now() + kPauseForReader, [this] { Update(); });
+    const follower::FollowedKey& state = follower_.Current(peer_);
+    const bool had_error = std::exchange(has_error_, state.error.has_value());
+    has_answered_ |= !state.error;
     // A key file that an earlier run left behind goes in any case.
-    if (has_answered || args.Has("--out")) outlet.Show(state.key);
-    if (!state.error) continue;
+    if (has_answered_ || outlet_.is_file()) outlet_.Show(state.key);
+    if (!state.error) return;
 
     // A daemon that stops is waited for. One that was never there may be a wrong --socket.
-    const Reason reason = state.error->reason();
-    if (!has_answered || reason == Reason::kNotFound)
+    if (!has_answered_ || state.error->reason() == Reason::kNotFound) {
       throw std::runtime_error(state.error->message());
+    }
     if (!had_error) Note(state.error->message() + "; waiting for it");
   }
+
+  net::Reactor reactor_;
+  const std::string peer_;
+  KeyOutlet outlet_;
+  follower::KeyFollower follower_;
+  async::Timer retry_{reactor_};
+  bool has_answered_ = false;
+  bool has_error_ = false;
+};
+
+int RunKeyWatch(const Arguments& args) {
+  KeyWatcher(args).Run();
   return kSuccess;
 }
 

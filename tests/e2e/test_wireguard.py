@@ -1,7 +1,11 @@
 """`pqkx wireguard`, with a stand-in for wg."""
 
 import base64
+import hmac
 import os
+import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -33,16 +37,37 @@ class MockWg:
         wait_until(lambda: self.key == key.secret, "the key to be set")
 
 
-def add_tunnel(host, public_key=PUBLIC_KEY, interface="wg0"):
+def add_tunnel(host, public_key=PUBLIC_KEY, interface="wg0", name="hub"):
     (host.dir / "peers").mkdir(parents=True, exist_ok=True)
     staged = host.dir / "hub.toml"
-    staged.write_text(f'fingerprint = "{"a" * 64}"\nwireguard = "{interface}:{public_key}"\n')
-    staged.rename(host.dir / "peers/hub.toml")
+    fingerprint = name.encode().hex().ljust(64, "a")
+    staged.write_text(f'fingerprint = "{fingerprint}"\nwireguard = "{interface}:{public_key}"\n')
+    staged.rename(host.dir / f"peers/{name}.toml")
 
 
 def check(host, *flags, status):
     (peer,) = host.json("wireguard", "--check", *flags, status=status)["peers"]
     return peer
+
+
+def context_switches(process):
+    """For each of its threads."""
+    counts = {}
+    for task in Path(f"/proc/{process.popen.pid}/task").iterdir():
+        lines = (task / "status").read_text().splitlines()
+        counts[int(task.name)] = sum(int(line.split()[1]) for line in lines if "ctxt_sw" in line)
+    return counts
+
+
+def wait_until_asleep(process):
+    """Until its main thread sleeps for longer than any pause that it repeats."""
+
+    def slept():
+        before = context_switches(process)[process.popen.pid]
+        time.sleep(2.5)
+        return context_switches(process)[process.popen.pid] == before
+
+    wait_until(slept, "it to sleep")
 
 
 @pytest.fixture
@@ -77,7 +102,9 @@ def test_with_no_daemon_at_start_the_key_is_random(host, wg):
     assert str(host.socket) in check(host, status=1)["problem"]
 
 
-@pytest.mark.parametrize("cause", ["withdrawn", "expired", "daemon gone", "removed", "stopped"])
+@pytest.mark.parametrize(
+    "cause", ["withdrawn", "expired", "daemon gone", "removed", "stopped"]
+)
 def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     key = fake_daemon.rotate()
@@ -85,6 +112,7 @@ def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     {
         "withdrawn": fake_daemon.withdraw,
         "expired": lambda: fake_daemon.rotate(key.secret, seconds=0.2),
+        "stale": lambda: fake_daemon.rotate(key.secret, waited=3601),
         "daemon gone": fake_daemon.stop,
         "removed": (host.dir / "peers/hub.toml").unlink,
         "stopped": keeper.stop,
@@ -144,12 +172,133 @@ def test_a_mistyped_peer_is_not_created_and_can_be_corrected(host, wg, fake_daem
     wg.wait_for(key)
 
 
-def test_a_broken_file_keeps_the_old_tunnels(host, wg, fake_daemon):
+def test_a_broken_file_keeps_its_tunnel_while_it_names_the_same_host(host, wg, fake_daemon):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms")
     wg.wait_for(fake_daemon.rotate())
-    (host.dir / "peers/hub.toml").write_text("oops")
-    keeper.wait_for("keeping the old peers: .*hub.toml line 1")
+    with (host.dir / "peers/hub.toml").open("a") as file:
+        file.write('rotate = "oops"\n')
+    keeper.wait_for("hub.toml line 3")
     wg.wait_for(fake_daemon.rotate())
+    assert keeper.stderr.count("hub.toml line 3") == 1
+
+
+def test_a_bad_file_stops_neither_the_start_nor_a_removal(host, wg, fake_daemon):
+    (host.dir / "peers/bad.toml").write_text('fingerprint = "abc"\n')
+    key = fake_daemon.rotate()
+    keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
+    keeper.wait_for("bad.toml line 1")
+    wg.wait_for(key)
+    assert check(host, status=1)["in_place"]
+    assert "bad.toml line 1" in host.pqkx("wireguard", "--check", status=1).stderr
+
+    (host.dir / "peers/hub.toml").unlink()
+    keeper.wait_for("a random key closes the tunnel on wg0: its key is no longer followed")
+    assert wg.key != key.secret
+
+
+def test_a_tunnel_costs_no_thread(host, wg):
+    for number in range(1, 61):
+        public_key = base64.b64encode(number.to_bytes(32)).decode()
+        wg.key_file.with_name(public_key.replace("/", "_")).touch()
+        add_tunnel(host, public_key, name=f"p{number}")
+    host.start()
+    keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms", "--timeout", "60s")
+    wait_until(lambda: keeper.stderr.count("no rotating key is in force") == 61)
+    assert len(context_switches(keeper)) < 30 + os.cpu_count()  # gRPC has one for each core.
+
+
+@pytest.mark.parametrize("end", ["stopped", "killed", "folder removed"])
+def test_it_sleeps_with_the_daemon_up_or_down_and_notices_its_return(pair, end):
+    alice, bob = pair
+    wg = MockWg(alice)
+    alice.daemon.stop()
+    alice.socket = alice.folder / "run/api.sock"
+    alice.socket.parent.mkdir()
+    alice.env["PQKX_SOCKET"] = str(alice.socket)
+    alice.add_peer(bob, "--replace", "--wireguard", f"wg0:{PUBLIC_KEY}", "--rotate", "1h")
+    keeper = alice.spawn(PQKX, "wireguard", "--interval", "1h")
+    alice.start()
+    keeper.wait_for("is in place")
+    key = wg.key
+    wait_until_asleep(keeper)
+
+    alice.daemon.stop(signal.SIGKILL if end == "killed" else signal.SIGTERM)
+    wait_until(lambda: wg.key != key)
+    if end == "folder removed":
+        shutil.rmtree(alice.socket.parent)
+    wait_until_asleep(keeper)
+    alice.socket.parent.mkdir(exist_ok=True)
+    alice.start()
+    wait_until(lambda: keeper.stderr.count("is in place") >= 2)
+
+
+def test_a_static_key_is_mixed_in_and_a_bad_one_closes_the_tunnel(host, wg, fake_daemon):
+    key = fake_daemon.rotate()
+    file = host.dir / "wireguard/hub.psk"
+    file.parent.mkdir()
+    keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms")
+    wg.wait_for(key)
+    assert not check(host, status=0)["mixed"]
+
+    file.touch(mode=0o640)
+    alphabet = base64.b64decode("".join(map(chr, range(43, 123))).replace("=", ""))
+    for static, before, after in [(alphabet[:32], "", "\n"), (alphabet[16:], "\ufeff", " \r\n")]:
+        text = base64.b64encode(static).decode()
+        file.write_text(before + text + after)
+        mixed = hmac.digest(static, key.secret, "sha256")
+        wait_until(lambda m=mixed: wg.key == m, "the mixed key")
+        assert check(host, status=0)["mixed"]
+
+    def spoil_with(action, message):
+        action()
+        keeper.wait_for(f"a random key closes the tunnel on wg0: .*{message}")
+        assert wg.key not in (mixed, key.secret)
+        assert message in check(host, status=1)["problem"]
+
+    spoil_with(lambda: file.chmod(0o644), "open to every user")
+    file.write_text(text.replace("+", "-").replace("a", "*"))
+    spoil_with(lambda: file.chmod(0o640), "must hold one key")
+    link = file.with_name("link")
+    link.symlink_to("nowhere")
+    spoil_with(lambda: link.rename(file), "No such file")
+    assert text[:20] not in keeper.stderr
+
+
+def test_the_metric_is_1_only_while_the_key_is_in_place(host, wg, fake_daemon):
+    file = host.folder / "keys.prom"
+
+    def wait_for_value(value):
+        line = f'\npqkx_wireguard_key_in_place{{peer="hub",interface="wg0"}} {value}\n'
+        wait_until(lambda: file.exists() and file.read_text().endswith(line), line)
+
+    keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms", "--metrics-file", file)
+    wait_for_value(0)
+    key = fake_daemon.rotate()
+    wait_for_value(1)
+    assert wg.key == key.secret
+    wg.misbehave("fails")
+    wait_for_value(0)
+    wg.misbehave("")
+    wait_for_value(1)
+    assert keeper.stop() == 0
+    wait_for_value(0)
+
+    peer_file = host.dir / "peers/hub.toml"
+    refusal = host.pqkx("wireguard", "--metrics-file", peer_file, status=2).stderr
+    assert "does not hold these metrics" in refusal
+    assert "fingerprint" in peer_file.read_text()
+
+
+def test_keys_go_on_when_the_metrics_cannot_be_written(host, wg, fake_daemon):
+    file = host.folder / "metrics/keys.prom"
+    file.parent.mkdir()
+    keeper = host.spawn(PQKX, "wireguard", "--metrics-file", file, "--interval", "1h")
+    wait_until(file.exists)
+    file.parent.rename(host.folder / "gone")
+    for _ in range(2):
+        wg.wait_for(fake_daemon.rotate())
+    assert keeper.stop() == 0
+    assert keeper.stderr.count("cannot write") == 1
 
 
 def test_stopping_is_a_failure_if_a_key_could_not_be_withdrawn(host, wg, fake_daemon):

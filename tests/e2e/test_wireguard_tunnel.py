@@ -1,8 +1,10 @@
 """Real tunnels: wireguard-go on two hosts, each in namespaces of its own, joined by one cable."""
 
 import os
+import pwd
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -135,16 +137,48 @@ def test_check_warns_of_an_endpoint_inside_the_tunnel(hosts):
         assert ("is routed through wg0" in pi.pqkx("check", "--timeout", "30s").stdout) == warned
 
 
-def test_the_pages_rule_takes_the_daemon_out_of_a_default_route_through_the_tunnel(hosts):
+def test_the_pages_rule_takes_the_daemon_alone_out_of_a_default_route_through_the_tunnel(hosts):
     hub, pi = hosts
-    start_pqkx(hub, pi, rotate="1h")
-    # What wg-quick sets up for AllowedIPs = 0.0.0.0/0, with the hub beyond the local network.
-    shell(pi, "wg set wg0 fwmark 51820; ip route add default dev wg0 table 51820")
-    shell(pi, "ip rule add not fwmark 51820 table 51820")
-    assert "is routed through wg0" in pi.pqkx("check", "--timeout", "2s", status=1).stdout
+    far, far6, nobody = "198.51.100.1", "2001:db8::1", pwd.getpwnam("nobody").pw_uid
+    shell(hub, f"ip address add {far} dev lo")
+    shell(pi, f"ip route add default via {HUB}; ip -6 route add default dev eth0")
+    # What wg-quick sets up for AllowedIPs = 0.0.0.0/0, ::/0.
+    for ip in "ip -4", "ip -6":
+        shell(pi, f"{ip} route add default dev wg0 table 51820")
+        shell(pi, f"{ip} rule add not fwmark 51820 table 51820")
+    shell(pi, "wg set wg0 fwmark 51820; sysctl net.ipv4.conf.all.rp_filter=2")
 
-    shell(pi, re.search("`PostUp = (.*?)`", (ROOT / "docs/wireguard.md").read_text())[1])
-    assert "is routed through" not in pi.pqkx("check", "--timeout", "30s").stdout
+    hub.start(listen=f"{far}:7448")
+    pi.add_peer(hub, "--wireguard", f"wg0:{hub.public_key}", "--rotate", "1h")
+    hub.add_peer(pi)
+    pi.folder.parent.chmod(0o755)
+    daemon = shutil.copy(PQKXD, pi.folder)
+    shell(pi, f"pqkx init; chown -R nobody {pi.dir}")
+    as_nobody = ["setpriv", f"--reuid={nobody}", "--clear-groups"]
+    pi.spawn(*as_nobody, daemon, "--listen", "0.0.0.0:7448").wait_for("(?m)^listening on")
+
+    def warned():
+        return "is routed through wg0" in pi.pqkx("check", "--timeout", "1s", status=None).stdout
+
+    def run_hook(name):
+        line = re.search(f"(?m)^{name} = (.*)", (ROOT / "docs/wireguard.md").read_text())[1]
+        shell(pi, line.replace("pqkx", "nobody"))
+
+    rules = shell(pi, "ip -4 rule; ip -6 rule")
+    assert warned()
+    hub.pqkx("handshake", PI, "--timeout", "1s", status=1)
+
+    run_hook("PostUp")
+    assert not warned()
+    hub.pqkx("handshake", PI, "--timeout", "30s")
+    wait_until(lambda: hub.json("status")["peers"][0]["key_id"], "the Pi to call")
+    for address in far, far6:
+        for user, device in (nobody, "eth0"), (0, "wg0"), (1000, "wg0"):
+            route = shell(pi, f"ip route get {address} ipproto tcp dport 7448 uid {user}")
+            assert f" dev {device} " in route
+
+    run_hook("PreDown")
+    assert shell(pi, "ip -4 rule; ip -6 rule") == rules
 
 
 def as_systemd_would(host, line):

@@ -1,4 +1,4 @@
-#include "cli/subprocess.h"
+#include "wireguard/subprocess.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,11 +10,13 @@
 #include <csignal>
 #include <system_error>
 
-#include "cli/wakeup.h"
+#include "pqkx/config/descriptor.h"
 #include "pqkx/config/duration.h"
 
-namespace pqkx::cli {
+namespace pqkx::wireguard {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr size_t kLargestProgramOutput = 16 << 20;
 constexpr size_t kLongestComplaint = 200;
@@ -83,6 +85,13 @@ Result<pid_t> Spawn(std::vector<std::string> command, const std::array<int, 3>& 
                std::generic_category().message(code), "; install it, or add its folder to PATH");
 }
 
+// The timeout for poll() that ends no earlier than `deadline`, or after an hour.
+int MillisecondsUntil(Clock::time_point deadline) {
+  const Clock::time_point now = Clock::now();
+  const auto wait = std::clamp(deadline, now, now + std::chrono::hours(1)) - now;
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
+}
+
 // Collects the child's output until it exits. Empty if it is still running at the deadline.
 std::optional<int> AwaitExit(pid_t child, Pipe& out, Pipe& err, Clock::time_point deadline) {
   while (Clock::now() < deadline) {
@@ -125,7 +134,7 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
   const std::optional<int> status = AwaitExit(child, out, err, Clock::now() + timeout);
   if (!status) {
     kill(-child, SIGKILL);
-    waitpid(child, nullptr, 0);
+    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
     return Error(Reason::kDeadlineExceeded, name, " did not finish within ",
                  config::DurationText(timeout));
   }
@@ -134,4 +143,4 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
                " failed: ", Complaint(*status, AsText(err.received()), AsText(input)));
 }
 
-}  // namespace pqkx::cli
+}  // namespace pqkx::wireguard

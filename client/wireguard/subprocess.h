@@ -6,7 +6,7 @@
 
 #include "pqkx/secret.h"
 
-namespace pqkx::cli {
+namespace pqkx::wireguard {
 
 // Runs a program from the PATH, with no shell, and returns its standard output. Input and output
 // may be secret. `input` is at most 4,096 bytes, and is all there before the program starts.
@@ -16,4 +16,4 @@ namespace pqkx::cli {
 Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView input,
                                std::chrono::microseconds timeout);
 
-}  // namespace pqkx::cli
+}  // namespace pqkx::wireguard

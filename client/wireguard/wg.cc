@@ -1,33 +1,12 @@
-#include "cli/wg.h"
+#include "wireguard/wg.h"
 
 #include <algorithm>
 
-#include "cli/subprocess.h"
+#include "wireguard/base64.h"
+#include "wireguard/subprocess.h"
 
-namespace pqkx::cli {
+namespace pqkx::wireguard {
 namespace {
-
-// OpenSSL's encoder indexes a table by the data. This steps from one run of the alphabet to the
-// next with masks: (limit - bits) >> 8 is all ones where bits > limit.
-uint8_t Base64Digit(int bits) {
-  int digit = 'A' + bits;
-  digit += ((25 - bits) >> 8) & ('a' - 'Z' - 1);
-  digit += ((51 - bits) >> 8) & ('0' - 'z' - 1);
-  digit += ((61 - bits) >> 8) & ('+' - '9' - 1);
-  digit += ((62 - bits) >> 8) & ('/' - '+' - 1);
-  return digit;
-}
-
-SecretBytes SecretToBase64(ByteView secret) {
-  SecretBytes text((secret.size() + 2) / 3 * 4);
-  std::ranges::fill(text.Expose(), '=');
-  for (size_t bit = 0; bit < 8 * secret.size(); bit += 6) {
-    const size_t byte = bit / 8;
-    const int pair = secret[byte] << 8 | (byte + 1 < secret.size() ? secret[byte + 1] : 0);
-    text.Expose()[bit / 6] = Base64Digit(pair >> (10 - bit % 8) & 63);
-  }
-  return text;
-}
 
 // Each line is a public key, a tab, and a pre-shared key or "(none)".
 std::map<std::string_view, std::string_view> ParseKeyListing(std::string_view listing) {
@@ -83,4 +62,4 @@ KeyOutcomes WgInterface::Apply(const PresharedKeys& wanted) const {
   return outcomes;
 }
 
-}  // namespace pqkx::cli
+}  // namespace pqkx::wireguard

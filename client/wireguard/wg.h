@@ -7,7 +7,7 @@
 
 #include "pqkx/secret.h"
 
-namespace pqkx::cli {
+namespace pqkx::wireguard {
 
 inline constexpr uint32_t kWireGuardKeyLength = 32;
 
@@ -35,4 +35,4 @@ class WgInterface {
   std::chrono::microseconds timeout_;
 };
 
-}  // namespace pqkx::cli
+}  // namespace pqkx::wireguard

@@ -1,0 +1,111 @@
+#include "follower/key_follower.h"
+
+#include <algorithm>
+
+namespace pqkx::follower {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The pause between attempts doubles. Some must follow each event, since a socket's file is made
+// before anybody listens on it. They go on being frequent only where no event would tell of a cure.
+constexpr async::Duration kFirstPause = 100ms;
+constexpr async::Duration kLongestPauseWithoutEvents = 2s;
+constexpr async::Duration kLongestPause = 24h;
+
+constexpr const char* kSocketFolder = "folder";
+constexpr const char* kSocketFile = "file";
+
+}  // namespace
+
+KeyFollower::KeyFollower(net::Reactor& reactor, KeySource source, async::Job changed)
+    : reactor_(reactor),
+      socket_(std::filesystem::absolute(source.socket)),
+      changed_(std::move(changed)),
+      streams_(reactor, std::move(source)) {
+  if (socket_watcher_.descriptor() < 0) return;
+  socket_events_ = reactor.OnReadable(socket_watcher_.descriptor(), [this] { OnSocketEvents(); });
+}
+
+void KeyFollower::Follow(const std::string& peer) {
+  if (!watches_.try_emplace(peer, reactor_).second) return;
+  pause_ = {};
+  AttemptSoon();
+}
+
+const FollowedKey& KeyFollower::Current(const std::string& peer) {
+  FollowedKey& state = watches_.at(peer).state;
+  if (state.key && state.key->expires <= reactor_.Now()) state.key.reset();
+  return state;
+}
+
+void KeyFollower::Hear(Watch& watch, KeyStreams::News news) {
+  watch.expiry.Cancel();
+  if (news) {
+    watch.state = {.heard = true, .key = *std::move(news)};
+    if (watch.state.key) watch.expiry.Set(watch.state.key->expires, [this] { Announce(); });
+    return Announce();
+  }
+  const bool was_working = watch.state.heard && !watch.state.error;
+  if (!watch.state.error || watch.state.error->reason() != news.error().reason()) {
+    watch.state = {.heard = true, .error = news.error()};
+    Announce();
+  }
+  watch.stream.reset();
+  if (was_working) pause_ = kFirstPause;
+  if (was_working || !next_attempt_.is_set()) AttemptSoon();
+}
+
+void KeyFollower::Announce() {
+  if (!announcement_.is_set()) announcement_.Set(reactor_.Now(), changed_);
+}
+
+// Starts every watch that is not running.
+void KeyFollower::Attempt() {
+  // Watched first, or a socket that is made just after the failure would go unnoticed.
+  const bool events_will_tell = AwaitSocket();
+  const Status connected = streams_.Connect();
+  if (connected) {
+    for (const char* owner : {kSocketFolder, kSocketFile}) socket_watcher_.Forget(owner);
+  }
+  pause_ = std::clamp(2 * pause_, kFirstPause,
+                      !connected && events_will_tell ? kLongestPause : kLongestPauseWithoutEvents);
+  for (auto& entry : watches_) {
+    Watch& watch = entry.second;
+    if (watch.stream) continue;
+    const auto hear = [this, &watch](KeyStreams::News news) { Hear(watch, std::move(news)); };
+    if (connected) {
+      watch.stream = streams_.Watch(entry.first, hear);
+    } else {
+      hear(connected.error());
+    }
+  }
+}
+
+void KeyFollower::AttemptSoon() {
+  next_attempt_.Set(reactor_.Now() + pause_, [this] { Attempt(); });
+}
+
+// False if the socket could appear unseen.
+bool KeyFollower::AwaitSocket() {
+  const std::filesystem::path folder = socket_.parent_path();
+  const bool sees_folder = socket_watcher_.WatchFolder(kSocketFolder, folder);
+  const bool sees_file = socket_watcher_.WatchFileInFolder(kSocketFile, socket_.filename());
+  std::error_code absent;
+  return sees_folder && (sees_file || !std::filesystem::exists(folder, absent));
+}
+
+void KeyFollower::OnSocketEvents() {
+  bool relevant = false;
+  for (bool more = true; more;) {
+    const config::PathWatcher::Events events = socket_watcher_.Read();
+    relevant |= events.lost || !events.owners.empty() ||
+                std::ranges::count(events.entries, socket_.filename().string()) > 0;
+    more = events.more;
+  }
+  if (!relevant) return;
+  pause_ = {};
+  AttemptSoon();
+}
+
+}  // namespace pqkx::follower

@@ -1,0 +1,51 @@
+// Any number of WatchKey calls, on one connection and one thread, heard on a Reactor.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/net/reactor.h"
+#include "pqkx/result.h"
+#include "pqkx/secret.h"
+
+namespace pqkx::follower {
+
+struct RotatingKey {
+  std::string id;
+  SecretBytes secret;
+  async::Time expires;
+};
+
+// What is asked of the daemon, for whichever peer.
+struct KeySource {
+  std::filesystem::path socket;
+  std::string label;
+  uint32_t length = 0;
+};
+
+// For the reactor's thread alone.
+class KeyStreams {
+ public:
+  // The key in force or none; or the error that has ended the stream.
+  using News = Result<std::optional<RotatingKey>>;
+
+  KeyStreams(net::Reactor& reactor, KeySource source);
+  ~KeyStreams();  // Drop every handle first.
+
+  // Does nothing while the last connection stands.
+  Status Connect();
+
+  // After a Connect that succeeded.
+  [[nodiscard]] async::Handle Watch(const std::string& peer, async::Callback<News> heard);
+
+ private:
+  struct Transport;
+
+  net::Reactor& reactor_;
+  const KeySource source_;
+  std::unique_ptr<Transport> transport_;  // gRPC is not started until there is a daemon.
+};
+
+}  // namespace pqkx::follower
