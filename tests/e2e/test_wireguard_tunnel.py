@@ -22,12 +22,8 @@ def shell(host, script, **options):
 
 
 def isolate(host):
-    """From now on its commands have their own network, and their own /run for wg's sockets."""
-    hold = "mount -t tmpfs tmpfs /run && ip link set lo up && echo ready && exec sleep 900"
-    holder = host.spawn("unshare", "--net", "--mount", "sh", "-c", hold)
-    holder.wait_for("ready")
-    host.pid = holder.popen.pid
-    host.prefix = ["nsenter", f"--target={host.pid}", "--net", "--mount", f"--wd={host.folder}"]
+    """Its own /run keeps wg's sockets apart."""
+    host.isolate()
     host.env["PATH"] = f"{PQKX.parent}:{host.env['PATH']}"
     return host
 
