@@ -13,6 +13,8 @@ add_library(pqkx_common STATIC
   config/peer_folder.cc
   config/peer_store.cc
   config/peer_table.cc
+  config/pem.cc
+  config/private_file.cc
   config/scheme_list.cc
   config/settings.cc
   config/toml_reader.cc

@@ -15,7 +15,7 @@ add_executable(pqkx
   completion.cc
   handshake.cc
   identity.cc
-  kem.cc
+  kem.cc key_file.cc
   key.cc
   manual.cc
   peer.cc

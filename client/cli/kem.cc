@@ -1,17 +1,22 @@
-// The three steps of a KEM, on files in the scheme's standard encoding.
+// The three steps of a KEM, on files.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "cli/command.h"
+#include "cli/key_file.h"
 #include "cli/secret_text.h"
 #include "pqkx/catalog.h"
 #include "pqkx/config/files.h"
+#include "pqkx/text.h"
 
 namespace pqkx::cli {
 namespace {
 
 using output::Json;
 
-const Option kKemSchemeOption{"--scheme", "S", "One of `pqkx schemes`",
+const Option kRawSchemeOption{"--scheme", "S", "For a raw key; one in PEM or DER names its own",
                               std::string(kDefaultScheme)};
 
 Option FileOption(std::string name, std::string help) {
@@ -24,10 +29,23 @@ const Kem& ChosenKem(const Arguments& args) {
   return kem;
 }
 
+// The enumerator whose place in `words` the option names.
+template <typename Enum>
+Enum Chosen(const Arguments& args, const std::string& option,
+            const std::array<std::string_view, 3>& words) {
+  const auto* found = std::ranges::find(words, ToLower(args.Text(option)));
+  if (found != words.end()) return static_cast<Enum>(found - words.begin());
+  throw UsageError(fmt::format("{}: expected {}, {} or {}, not {}", option, words[0], words[1],
+                               words[2], Quoted(args.Text(option))));
+}
+
 void RefuseSameFile(const Arguments& args, const std::string& first, const std::string& second) {
   const auto resolved = [&](const std::string& option) {
     if (args.Text(option).empty()) throw UsageError(option + ": name a file");
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(args.Text(option)));
+    const auto path = std::filesystem::absolute(args.Text(option));
+    std::error_code nameless;  // As a pipe is.
+    const auto real = std::filesystem::weakly_canonical(path, nameless);
+    return nameless ? path : real;
   };
   if (resolved(first) == resolved(second)) {
     throw UsageError(first + " and " + second + " name the same file; give each its own");
@@ -63,6 +81,18 @@ auto UseFile(const std::string& path, size_t expected_size, auto use) {
   return std::move(result).value();
 }
 
+auto LoadKey(const Arguments& args, const std::string& option, size_t KemSizes::* size,
+             auto decode) {
+  const Kem& named = ChosenKem(args);
+  auto loaded = UseFile(args.Text(option), named.info().sizes.*size,
+                        [&](ByteView file) { return decode(file, named); });
+  if (args.Has("--scheme") && loaded.kem != &named) {
+    throw std::runtime_error(fmt::format("{}: it is a key of {}, not of {}; leave out --scheme",
+                                         args.Text(option), loaded.kem->name(), named.name()));
+  }
+  return loaded;
+}
+
 void SavePublic(const std::string& path, ByteView bytes) {
   config::WriteFile(path, bytes, {.mode = 0644, .replace = true}).value();
 }
@@ -75,63 +105,82 @@ void PrintSharedSecret(const Arguments& args, const Kem& kem, const SecretBytes&
 int RunKeygen(const Arguments& args) {
   const Kem& kem = ChosenKem(args);
   RefuseSameFile(args, "--public-key", "--secret-key");
+  const auto format = Chosen<KeyFormat>(args, "--format", {"raw", "pem", "der"});
+  const auto form = Chosen<SecretForm>(args, "--secret-form", {"seed", "expanded", "both"});
+  if (format == KeyFormat::kRaw && args.Has("--secret-form")) {
+    throw UsageError("--secret-form: a raw key has only one form; add --format pem or der");
+  }
+  if (format != KeyFormat::kRaw && !HasStandardForms(kem)) {
+    throw UsageError("--format: " + kem.name() + " is written only raw; PEM and DER are for " +
+                     "ML-KEM, as with --scheme ml-kem-768");
+  }
+
   ChosenRandom random(args, "--seed", kem, kem.info().sizes.seed);
-  const KeyPair pair = kem.Generate(random.get()).value();
-  const SecretBytes secret_key = pair.secret_key->Serialize();
+  SecretBytes seed(format == KeyFormat::kRaw ? 0 : kem.info().sizes.seed);
+  if (!seed.empty()) random.get().Fill(seed.Expose()).value();
+  ReplayRandom from_seed(seed.Expose());
+  const KeyPair pair = kem.Generate(seed.empty() ? random.get() : from_seed).value();
+  const Bytes public_key = EncodePublicKey(kem, pair.public_key, format).value();
+  const SecretBytes secret_key =
+      EncodeSecretKey(kem, seed.Expose(), *pair.secret_key, format, form).value();
 
   // In this order, a failure never costs an older secret key.
-  SavePublic(args.Text("--public-key"), pair.public_key);
+  SavePublic(args.Text("--public-key"), public_key);
   config::WriteFile(args.Text("--secret-key"), secret_key.Expose(), {.replace = true}).value();
   if (kem.info().notion == Notion::kCpa) {
     Note(kem.name() + " is only IND-CPA: decapsulate once with this key, then delete it");
   }
   if (args.json()) {
     PrintJson(Json::Object({{"scheme", kem.name()},
-                            {"public_key_bytes", pair.public_key.size()},
+                            {"public_key_bytes", public_key.size()},
                             {"secret_key_bytes", secret_key.size()}}));
   }
   return kSuccess;
 }
 
 int RunEncaps(const Arguments& args) {
-  const Kem& kem = ChosenKem(args);
   RefuseSameFile(args, "--public-key", "--ciphertext");
-  ChosenRandom random(args, "--coins", kem, kem.info().sizes.coins);
-  const Encapsulation sent =
-      UseFile(args.Text("--public-key"), kem.info().sizes.public_key,
-              [&](ByteView key) { return kem.Encapsulate(key, random.get()); });
+  const auto [kem, key] = LoadKey(args, "--public-key", &KemSizes::public_key, DecodePublicKey);
+  ChosenRandom random(args, "--coins", *kem, kem->info().sizes.coins);
+  const Encapsulation sent = key->Encapsulate(random.get()).value();
   SavePublic(args.Text("--ciphertext"), sent.ciphertext);
-  PrintSharedSecret(args, kem, sent.secret);
+  PrintSharedSecret(args, *kem, sent.secret);
   return kSuccess;
 }
 
 int RunDecaps(const Arguments& args) {
-  const Kem& kem = ChosenKem(args);
-  const auto key = UseFile(args.Text("--secret-key"), kem.info().sizes.secret_key,
-                           [&](ByteView bytes) { return kem.ParseSecretKey(bytes); });
-  const SecretBytes secret = UseFile(args.Text("--ciphertext"), kem.info().sizes.ciphertext,
-                                     [&](ByteView bytes) { return key->Decapsulate(bytes); });
-  PrintSharedSecret(args, kem, secret);
+  const auto loaded = LoadKey(args, "--secret-key", &KemSizes::secret_key, DecodeSecretKey);
+  const size_t size = loaded.kem->info().sizes.ciphertext;
+  const SecretBytes secret =
+      UseFile(args.Text("--ciphertext"), size, [&](ByteView bytes) -> Result<SecretBytes> {
+        PQKX_TRY(RefuseText(bytes, size));
+        return loaded.key->Decapsulate(bytes);
+      });
+  PrintSharedSecret(args, *loaded.kem, secret);
   return kSuccess;
 }
 
 }  // namespace
 
 Command KemKeygenCommand() {
-  return {"kem keygen",
-          "Make a key pair",
-          {kKemSchemeOption,
-           FileOption("--public-key", "Where to write the public key"),
-           FileOption("--secret-key", "Where to write the secret key, with mode 0600"),
-           {"--seed", "HEX", "In place of randomness; only for test vectors"}},
-          {"pqkx kem keygen --scheme ml-kem-768 --public-key pk.bin --secret-key sk.bin"},
-          RunKeygen};
+  return {
+      "kem keygen",
+      "Make a key pair",
+      {{"--scheme", "S", "One of `pqkx schemes`", std::string(kDefaultScheme)},
+       FileOption("--public-key", "Where to write the public key"),
+       FileOption("--secret-key", "Where to write the secret key, with mode 0600"),
+       {"--format", "F", "raw; or for ML-KEM, pem or der as OpenSSL reads them", "raw"},
+       {"--secret-form", "F", "What PEM or DER holds: seed, expanded or both", "seed"},
+       {"--seed", "HEX", "In place of randomness; only for test vectors"}},
+      {"pqkx kem keygen --scheme ml-kem-768 --public-key pk.bin --secret-key sk.bin",
+       "pqkx kem keygen --scheme ml-kem-768 --format pem --public-key pk.pem --secret-key sk.pem"},
+      RunKeygen};
 }
 
 Command KemEncapsCommand() {
   return {"kem encaps",
           "Make a ciphertext for a public key, and print its secret in hex",
-          {kKemSchemeOption,
+          {kRawSchemeOption,
            FileOption("--public-key", "The public key to read"),
            FileOption("--ciphertext", "Where to write the ciphertext"),
            {"--coins", "HEX", "In place of randomness; only for test vectors"}},
@@ -142,7 +191,7 @@ Command KemEncapsCommand() {
 Command KemDecapsCommand() {
   return {"kem decaps",
           "Print a ciphertext's secret in hex",
-          {kKemSchemeOption, FileOption("--secret-key", "The secret key to read"),
+          {kRawSchemeOption, FileOption("--secret-key", "The secret key to read"),
            FileOption("--ciphertext", "The ciphertext to read")},
           {"pqkx kem decaps --scheme ml-kem-768 --secret-key sk.bin --ciphertext ct.bin"},
           RunDecaps};

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cerrno>
 
@@ -113,6 +114,11 @@ Status MakeFolder(const fs::path& path) {
     return FileError("make the folder", path);
   }
   return {};
+}
+
+bool IsOnReadOnlyMount(const fs::path& path) {
+  struct statvfs mount{};
+  return statvfs(path.c_str(), &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0;
 }
 
 std::string ShellWord(const fs::path& path) {

@@ -2,11 +2,10 @@
 // fingerprint a damaged file would quietly become another identity.
 #include "pqkx/config/identity_file.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include <algorithm>
 
+#include "common/config/pem.h"
+#include "common/config/private_file.h"
 #include "pqkx/config/files.h"
 
 namespace pqkx::config {
@@ -17,50 +16,18 @@ constexpr std::string_view kPemLabelOfAnyVersion = "PQKX IDENTITY V";
 constexpr size_t kPemBodySize = Identity::kSeedSize + sizeof(Fingerprint);
 constexpr size_t kLargestIdentityFile = 4096;
 
-using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
-
-struct PemBlock {
-  std::string label;
-  SecretBytes body;
-};
-
-// Empty if `text` holds none.
-PemBlock ReadPemBlock(ByteView text) {
-  const Bio bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
-  char* label = nullptr;
-  char* header = nullptr;
-  unsigned char* body = nullptr;
-  long size = 0;
-  constexpr unsigned kFlags = PEM_FLAG_SECURE | PEM_FLAG_EAY_COMPATIBLE;  // Allows trailing blanks.
-  if (!bio || PEM_read_bio_ex(bio.get(), &label, &header, &body, &size, kFlags) != 1) {
-    ERR_clear_error();
-    return {};
-  }
-  PemBlock block{label, SecretBytes(ByteView(body, size))};
-  OPENSSL_secure_free(label);
-  OPENSSL_secure_free(header);
-  OPENSSL_secure_clear_free(body, size);
-  return block;
-}
-
 Result<SecretBytes> IdentityText(const Identity& identity) {
   SecretBytes body(kPemBodySize);
   const auto rest = std::ranges::copy(identity.Seed().Expose(), body.Expose().begin()).out;
   std::ranges::copy(identity.fingerprint().bytes, rest);
-
-  const Bio bio(BIO_new(BIO_s_secmem()), BIO_free);
-  if (!bio || PEM_write_bio(bio.get(), kPemLabel, "", body.Expose().data(), kPemBodySize) <= 0) {
-    return Error(Reason::kInternal, "OpenSSL could not encode the identity");
-  }
-  char* text = nullptr;
-  const long size = BIO_get_mem_data(bio.get(), &text);
-  return SecretBytes(AsBytes(std::string_view(text, size)));
+  return PemText(kPemLabel, body.Expose());
 }
 
 }  // namespace
 
 Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path) {
-  const PemBlock block = ReadPemBlock(pem);
+  std::vector<PemBlock> blocks = ReadPemBlocks(pem);
+  const PemBlock block = blocks.empty() ? PemBlock() : std::move(blocks.front());
   if (block.label != kPemLabel && block.label.starts_with(kPemLabelOfAnyVersion)) {
     return Error(Reason::kFailedPrecondition, path.string(),
                  " has the format of a later release; upgrade pqkx");
@@ -80,17 +47,16 @@ Result<Identity> LoadIdentity(const Paths& paths) {
   const fs::path path = paths.identity();
   const auto file = ReadFile(path, kLargestIdentityFile);
   if (!file && file.error().reason() == Reason::kNotFound) {
+    std::error_code not_a_link;
+    if (const fs::path target = fs::read_symlink(path, not_a_link); !not_a_link) {
+      return Error(Reason::kFailedPrecondition, path.string(), " is a link to ", target.string(),
+                   ", which is missing; mount or restore that, or remove the link to start anew");
+    }
     return Error(Reason::kNotFound, "there is no identity at ", path.string(),
                  "; run `pqkx init`, or name another folder with --dir");
   }
   if (!file) return file.error();
-
-  std::error_code unknown;
-  const fs::perms permissions = fs::status(path, unknown).permissions();
-  if ((permissions & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none) {
-    return Error(Reason::kPermissionDenied, path.string(),
-                 " is open to other users; run: chmod 600 ", ShellWord(path));
-  }
+  PQKX_TRY(CheckPrivate(path));
   return ParseIdentity(file->Expose(), path);
 }
 

@@ -59,6 +59,15 @@ def test_an_identity_that_others_can_read_is_refused_with_a_chmod_that_works(hos
     assert host.pqkx("id", *folder).stdout == fingerprint
 
 
+def test_a_link_to_a_missing_identity_is_named(host):
+    host.dir.mkdir()
+    (host.dir / "identity.pem").symlink_to(host.folder / "secret")
+    for command in ["init", "id"]:
+        error = host.pqkx(command, status=1).stderr
+        assert f"is a link to {host.folder}/secret, which is missing" in error
+        assert "pqkx init" not in error
+
+
 def test_peers_are_added_listed_and_removed(host):
     assert peers(host) == {}
     typed = ":".join(["AA"] * 32)

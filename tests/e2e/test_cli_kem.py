@@ -1,9 +1,10 @@
+import base64
 import json
 import re
 import stat
 
 import pytest
-from harness import ROOT
+from harness import PQKX, ROOT
 
 
 def keygen(host, scheme, *flags, **options):
@@ -53,7 +54,8 @@ def test_a_bad_seed_is_refused_and_not_quoted(host, seed, message):
     [
         (lambda key: b"", "1184"),
         (lambda key: key[:800], "800 bytes"),
-        (lambda key: key.hex().encode(), "2368 bytes"),
+        (lambda key: key.hex().encode(), "2368 bytes of hex"),
+        (lambda key: base64.encodebytes(key), "of base64"),
         (lambda key: b"\xff\xff" + key[2:], "public key"),
         (lambda key: bytes(5 << 20), "larger than the limit"),
     ],
@@ -83,6 +85,26 @@ def test_one_file_cannot_take_two_roles(host):
     assert "the same file" in done.stderr
     done = host.pqkx("kem", "encaps", "--public-key", "k", "--ciphertext", "k", status=2)
     assert "the same file" in done.stderr
+
+
+def test_each_input_may_come_through_a_pipe(host):
+    keygen(host, "x-wing")
+    script = """cat pk | "$0" kem encaps --public-key /dev/stdin --ciphertext ct
+        cat sk | "$0" kem decaps --secret-key /dev/stdin --ciphertext ct
+        cat ct | "$0" kem decaps --secret-key sk --ciphertext /dev/stdin"""
+    secrets = host.run("sh", "-ec", script, PQKX).stdout.split()
+    assert secrets == [secrets[0]] * 3
+
+
+@pytest.mark.parametrize("name", ["sk", "ct"])
+def test_hex_in_place_of_raw_bytes_is_named_and_not_quoted(host, name):
+    keygen(host, "x-wing")
+    encaps(host, "x-wing")
+    text = (host.folder / name).read_bytes().hex()
+    (host.folder / name).write_text(text + "\n")
+    error = decaps(host, "x-wing", status=1).stderr
+    assert f"{name}: it is {len(text) + 1} bytes of hex" in error
+    assert text[:8] not in error
 
 
 def test_a_failed_keygen_keeps_the_old_secret_key(host):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import sys
 
 import pytest
@@ -74,3 +75,48 @@ def test_the_group_reaches_the_daemon_and_the_peers_but_not_the_identity(host, h
     assert "group" in host.run("./pqkx", "status", status=1, **user(STRANGER)).stderr
     refusal = host.run(sys.executable, "-c", PYTHON_STATUS, **user(STRANGER)).stdout
     assert refusal == "PermissionDeniedError\n"
+
+
+def access_list(*readers):
+    """As systemd sets it on a credential: the owner and the named users can read, nobody else."""
+    entries = [(0x01, 4, 0), *[(0x02, 4, uid) for uid in readers], (0x04, 0, 0), (0x10, 4, 0)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *e) for e in [*entries, (32, 0, 0)])
+
+
+@pytest.fixture
+def secret(host, home):
+    """The identity as root's file, which the group OWNER can read."""
+    host.dir.mkdir()
+    os.chown(host.dir, OWNER, OWNER)
+    host.pqkx("init")
+    identity = host.dir / "identity.pem"
+    os.chown(identity, 0, OWNER)
+    identity.chmod(0o440)
+    return identity
+
+
+def test_an_identity_mounted_as_a_secret_serves_the_daemon_and_passes_roots_check(host, secret):
+    start_as_owner(host)
+    assert host.json("check")["passed"]
+
+
+def test_a_credential_is_private_while_its_access_list_names_one_user(host, secret):
+    os.chown(secret, 0, 0)
+    os.setxattr(secret, "system.posix_acl_access", access_list(OWNER))
+    assert host.run("./pqkx", "id", **user(OWNER)).stdout == host.pqkx("id").stdout
+    os.setxattr(secret, "system.posix_acl_access", access_list(OWNER, STRANGER))
+    assert "open to other users" in host.pqkx("id", status=1).stderr
+
+
+def test_a_secret_that_others_can_read_is_refused_with_advice_that_can_be_followed(host, secret):
+    def pqkx_id(mounts, status):
+        return host.run("unshare", "-m", "sh", "-ec", f"{mounts}; ./pqkx id", status=status).stderr
+
+    (host.folder / "group").write_text(f"pqkx:x:{OWNER}:daemon\n")
+    pqkx_id("mount --bind group /etc/group", status=0)
+    (host.folder / "group").write_text(f"pqkx:x:{OWNER}:daemon,nobody\n")
+    assert "no other member" in pqkx_id("mount --bind group /etc/group", status=1)
+
+    os.chown(secret, 0, 0)
+    secret.chmod(0o444)
+    assert "chmod" not in pqkx_id("mount --bind -o ro etc etc", status=1)

@@ -26,6 +26,9 @@ Status RemoveFile(const std::filesystem::path& path);
 // Makes the folder, with mode 0750 and its parent's owner, unless it exists.
 Status MakeFolder(const std::filesystem::path& path);
 
+// Then nobody can write to it or change its mode, as with a secret mounted in a container.
+bool IsOnReadOnlyMount(const std::filesystem::path& path);
+
 // The path as one word of a command that a message tells the user to run.
 std::string ShellWord(const std::filesystem::path& path);
 

@@ -9,7 +9,8 @@ namespace pqkx::config {
 // The contents of an identity file. Errors name `path`.
 Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path);
 
-// kNotFound only if there is no file. Refuses one that is damaged, or that others can read.
+// kNotFound only if there is no file. Refuses one that is damaged, or that anyone but root
+// and the daemon can read.
 Result<Identity> LoadIdentity(const Paths& paths);
 
 // Makes the folder and a new identity. kAlreadyExists if there is a file, even a damaged one.
