@@ -48,6 +48,25 @@ Result<std::string> ParseWireGuardKey(std::string_view text) {
                "a WireGuard public key is 44 characters of base64, as `wg show` prints it");
 }
 
+Result<std::vector<client::Address>> ParseAddresses(std::string_view text, auto parse) {
+  const auto items = Split(text, ",");
+  if (items.empty() || items.size() > kMostEndpoints) {
+    return Error(Reason::kInvalidArgument, "expected 1 to ", kMostEndpoints,
+                 " addresses such as HOST:PORT, with commas between them");
+  }
+  std::vector<client::Address> endpoints;
+  for (const std::string_view item : items) {
+    auto address = PQKX_TRY(parse(Trimmed(item)));
+    if (std::ranges::count(endpoints, address) == 0) endpoints.push_back(std::move(address));
+  }
+  return endpoints;
+}
+
+// Unlike ParseEndpoints, it takes a bare IPv6 address that ends in digits: version 1 allows that.
+Result<std::vector<client::Address>> ParseStoredEndpoints(std::string_view text) {
+  return ParseAddresses(text, [](std::string_view item) { return client::Address::Parse(item); });
+}
+
 }  // namespace
 
 Result<std::string> ParsePeerName(std::string_view text) {
@@ -57,21 +76,24 @@ Result<std::string> ParsePeerName(std::string_view text) {
 }
 
 Result<client::Address> ParseEndpoint(std::string_view text) {
-  return client::Address::Parse(Trimmed(text));
+  text = Trimmed(text);
+  auto address = PQKX_TRY(client::Address::Parse(text));
+  // In fd23::2:9000, both the whole and the part before the last colon are addresses.
+  const size_t colon = text.rfind(':');
+  if (address.host == text && colon != std::string_view::npos) {
+    const std::string_view host = text.substr(0, colon);
+    const std::string_view port = text.substr(colon + 1);
+    const std::string with_port = std::string("[").append(host).append("]:").append(port);
+    if (port.size() > 1 && client::Address::Parse(with_port)) {
+      return Error(Reason::kInvalidArgument, "address ", Quoted(text), " may end in a port; write ",
+                   with_port, " if it does, and [", text, "] if not");
+    }
+  }
+  return address;
 }
 
 Result<std::vector<client::Address>> ParseEndpoints(std::string_view text) {
-  const auto items = Split(text, ",");
-  if (items.empty() || items.size() > kMostEndpoints) {
-    return Error(Reason::kInvalidArgument, "expected 1 to ", kMostEndpoints,
-                 " addresses such as HOST:PORT, with commas between them");
-  }
-  std::vector<client::Address> endpoints;
-  for (const std::string_view item : items) {
-    auto address = PQKX_TRY(ParseEndpoint(item));
-    if (std::ranges::count(endpoints, address) == 0) endpoints.push_back(std::move(address));
-  }
-  return endpoints;
+  return ParseAddresses(text, ParseEndpoint);
 }
 
 std::string Peer::EndpointText() const {
@@ -124,7 +146,7 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
 
   Peer peer{.name = *name};
   reader.ReadText("fingerprint", Fingerprint::Parse, peer.fingerprint);
-  reader.ReadText("endpoint", ParseEndpoints, peer.endpoints);
+  reader.ReadText("endpoint", ParseStoredEndpoints, peer.endpoints);
   reader.ReadText("scheme", ParsePeerScheme, peer.scheme);
   reader.ReadText("rotate", ParseRotation, peer.rotate);
   reader.ReadText("keepalive", ParseKeepalive, peer.keepalive);

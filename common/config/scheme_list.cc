@@ -8,6 +8,11 @@
 #include "pqkx/text.h"
 
 namespace pqkx::config {
+namespace {
+
+constexpr size_t kMostWords = 256;
+
+}  // namespace
 
 std::vector<std::string> SchemeListWords(std::string_view list) {
   std::vector<std::string> words;
@@ -23,6 +28,9 @@ Result<std::vector<const Kem*>> ChooseSchemes(std::string_view list,
                                               const std::function<bool(const Kem&)>& in_tiers) {
   const std::vector<std::string_view> groups = {"all", Name(Tier::kStandard), Name(Tier::kResearch),
                                                 Name(Tier::kInsecure)};
+  if (Split(list, kListSeparators).size() > kMostWords) {
+    return Error(Reason::kInvalidArgument, "the list is past the limit of ", kMostWords, " names");
+  }
   const auto words = SchemeListWords(list.empty() ? "standard,research" : list);
   for (const std::string& word : words) {
     const auto is_named = [&](const Kem* kem) { return kem->name() == word; };

@@ -12,8 +12,52 @@
 #include "pqkx/text.h"
 
 namespace pqkx::config {
+namespace {
+
+constexpr int kDeepestNesting = 8;
+constexpr int kMostSettings = 1000;
+
+// The length of the string at the start of `text`, with its quotes.
+size_t StringLength(std::string_view text) {
+  const char quote = text[0];
+  const bool multiline = text.starts_with(std::string(3, quote));
+  const std::string closing(multiline ? 3 : 1, quote);
+  size_t at = closing.size();
+  while (at < text.size() && !text.substr(at).starts_with(closing)) {
+    at += quote == '"' && text[at] == '\\' ? 2 : 1;
+  }
+  // Such a string may itself end in quotes.
+  return std::min(multiline ? text.find_first_not_of(quote, at) : at + 1, text.size());
+}
+
+// toml++ recurses once for each part of a dotted key, with no limit, and takes time quadratic in
+// the number of tables. It stops at the first fault, so this need be right only up to there.
+Status CheckShape(std::string_view toml, const std::filesystem::path& path) {
+  int brackets = 0;
+  int dots = 0;
+  int settings = 0;
+  for (size_t at = 0; at < toml.size(); ++at) {
+    const char letter = toml[at];
+    if (letter == '#') at = std::min(toml.find('\n', at), toml.size()) - 1;
+    if (letter == '"' || letter == '\'') at += StringLength(toml.substr(at)) - 1;
+    if (letter == '[' || letter == '{') ++brackets;
+    if (letter == ']' || letter == '}') --brackets;
+    if (letter == '.') ++dots;
+    if (letter == '\n' || letter == ',') dots = 0;
+    if (letter == '=' || letter == '[') ++settings;
+    if (brackets + dots <= kDeepestNesting && settings <= kMostSettings) continue;
+    return Error(Reason::kInvalidArgument, path.string(), " line ",
+                 1 + std::ranges::count(toml.substr(0, at), '\n'), ": it is past the limit of ",
+                 kDeepestNesting, " levels of nesting or ", kMostSettings,
+                 " settings; check that it is the right file, and that text is in quotes");
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesystem::path& path) {
+  PQKX_TRY(CheckShape(toml, path));
   toml::table document;
   try {
     document = toml::parse(toml);

@@ -38,7 +38,13 @@ Error BadAddress(std::string_view text, std::string_view why) {
 }  // namespace
 
 Result<Address> Address::ParseListen(std::string_view text, uint16_t default_port) {
-  if (IsIpv6(text)) return Address{std::string(text), default_port};
+  if (IsIpv6(text)) {
+    const size_t colon = text.rfind(':');
+    if (text.substr(colon + 1) == std::to_string(default_port) && IsIpv6(text.substr(0, colon))) {
+      return BadAddress(text, "needs brackets, to show whether it ends in a port");
+    }
+    return Address{std::string(text), default_port};
+  }
   if (text.find("://") != std::string_view::npos) return BadAddress(text, "is a URL");
 
   const bool bracketed = text.starts_with('[');

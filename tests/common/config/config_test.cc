@@ -210,12 +210,32 @@ TEST(SettingsFile, AllowMayBeAList) {
   EXPECT_EQ(ParseSettings("allow = 'standard research'", "s.toml")->allow, "standard research");
 }
 
-TEST(SettingsFile, DeepNestingIsRefusedWithoutExhaustingTheStack) {
+TEST(TomlFile, DeepNestingIsRefusedWithoutExhaustingTheStack) {
+  const std::string key = Replaced(std::string(50'000, '.'), ".", "a.") + "a";
   for (const std::string& toml :
-       {"a = " + std::string(60'000, '['), Replaced(std::string(30'000, '.'), ".", "a.") + "a = 1",
-        "[" + Replaced(std::string(30'000, '.'), ".", "a.") + "a]"}) {
-    EXPECT_THAT(SettingsRefusal(toml), HasSubstr("s.toml line 1"));
+       {"a = " + std::string(60'000, '['), key + " = 1", "[" + key + "]", "[[" + key + "]]",
+        Replaced(key, "a", "'#'") + " = 1", R"(x = {y = "\"", )" + key + " = 1}",
+        R"(x = {y = '\', )" + key + " = 1}", R"(x = {y = """a"""", )" + key + " = 1}",
+        "x = {y = '', " + key + " = 1}", Replaced(std::string(2000, '.'), ".", "a = 1,")}) {
+    EXPECT_THAT(SettingsRefusal(toml), HasSubstr("s.toml line 1: it is past the limit"));
+    EXPECT_THAT(PeerRefusal("# '\n" + toml), HasSubstr("p.toml line 2: it is past the limit"));
   }
+}
+
+TEST(TomlFile, CommentsAndTextsDoNotCountAsNesting) {
+  const std::string dots = "a.b.c.d.e.f.g.h.i.j.k";
+  const std::string toml = kFingerprintLine + "# [[[[[[[[[[" + dots + "\nendpoint = '" + dots + "'";
+  EXPECT_EQ(ParsePeer(toml, "p.toml")->EndpointText(), dots + ":7448");
+}
+
+TEST(Endpoint, AnIpv6AddressThatMayEndInAPortNeedsBrackets) {
+  EXPECT_THAT(Refusal(ParseEndpoints("fd23::2:7448")), HasSubstr("brackets"));
+  EXPECT_THAT(Refusal(ParseEndpoints("a,fd23::2:443")), HasSubstr("[fd23::2]:443 if it does"));
+  for (const char* clear : {"fd23::443", "fd23::2:1", "fd23::2:a443", "1:2:3:4:5:6:7:443"}) {
+    EXPECT_EQ(ParseEndpoint(clear)->host, clear);
+  }
+  EXPECT_EQ(ParsePeer(kFingerprintLine + "endpoint = 'fd23::2:443'", "p.toml")->EndpointText(),
+            "[fd23::2:443]:7448");
 }
 
 TEST(PeerFile, WhateverIsAcceptedIsWrittenBackAsTheSamePeer) {
@@ -237,10 +257,13 @@ TEST(Duration, IsReadAsPeopleWriteIt) {
   EXPECT_EQ(ParseDuration("50ms").value(), 50ms);
   EXPECT_EQ(ParseDuration("1.5s").value(), 1500ms);
   EXPECT_EQ(ParseDuration(" 2 MIN ").value(), 2min);
+  EXPECT_EQ(ParseDuration("1h30m").value(), 90min);
+  EXPECT_EQ(ParseDuration("1 day 2 hours 1.5s").value(), 26h + 1500ms);
   EXPECT_EQ(ParseDuration("1d").value(), 24h);
   EXPECT_EQ(ParseDuration("0").value(), 0s);
   EXPECT_EQ(DurationText(1500ms), "1500ms");
-  for (const char* text : {"", "5", "s", "-1s", "1,5s", "1e3s", "nans", "infs", "366d", "1m30s"}) {
+  for (const char* text : {"", "5", "s", "-1s", "1,5s", "1e3s", "nans", "infs", "366d", "1m30",
+                           "1s1m", "1s1s", "1h-5m", "1h.5m", "365d1s"}) {
     EXPECT_FALSE(ParseDuration(text)) << text;
   }
 }

@@ -12,7 +12,8 @@ inline constexpr uint16_t kDefaultPort = 7448;
 
 // Where a daemon listens.
 struct Address {
-  // HOST, HOST:PORT, an IPv6 address, or [IPV6]:PORT. Port 0 is refused.
+  // HOST, HOST:PORT, an IPv6 address, or [IPV6]:PORT. Port 0 is refused, and so is an IPv6
+  // address that lacks its brackets before the default port, such as fd23::2:7448.
   static Result<Address> Parse(std::string_view text, uint16_t default_port = kDefaultPort);
 
   // The same, but port 0 asks for any free port.

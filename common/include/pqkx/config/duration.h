@@ -9,8 +9,8 @@
 
 namespace pqkx::config {
 
-// Such as "50ms", "1.5s" or "2 min". The unit is us, ms, s, m, h or d, and only "0" may omit it.
-// At most a year.
+// Such as "50ms", "1.5s", "2 min" or "1h30m". A unit is us, ms, s, m, h or d, and only "0" may
+// omit it. At most a year.
 Result<std::chrono::microseconds> ParseDuration(std::string_view text);
 
 // Exact, in the largest of s, ms and us that divides it. ParseDuration reads it back.
