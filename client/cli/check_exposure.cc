@@ -33,7 +33,7 @@ bool Says(const std::filesystem::path& file, const std::string& line) {
 std::optional<std::string> SwapOnDisk() {
   for (const std::string& line : RecordsOf("/proc/swaps")) {
     if (!line.starts_with('/')) continue;
-    const std::string device = line.substr(0, line.find_first_of(" \t"));
+    std::string device = line.substr(0, line.find_first_of(" \t"));
     if (!device.starts_with("/dev/zram")) return device;
     const std::string backing = "/sys/block/" + device.substr(5) + "/backing_dev";
     if (!RecordsOf(backing).empty() && !Says(backing, "none")) return device;

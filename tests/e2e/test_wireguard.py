@@ -3,6 +3,7 @@
 import base64
 import hmac
 import os
+import re
 import shutil
 import signal
 import time
@@ -51,11 +52,11 @@ def check(host, *flags, status):
 
 
 def context_switches(process):
-    """For each of its threads."""
+    """How often each of its threads has gone to sleep."""
     counts = {}
     for task in Path(f"/proc/{process.popen.pid}/task").iterdir():
-        lines = (task / "status").read_text().splitlines()
-        counts[int(task.name)] = sum(int(line.split()[1]) for line in lines if "ctxt_sw" in line)
+        status = (task / "status").read_text()
+        counts[int(task.name)] = int(re.search(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", status)[1])
     return counts
 
 
@@ -102,9 +103,7 @@ def test_with_no_daemon_at_start_the_key_is_random(host, wg):
     assert str(host.socket) in check(host, status=1)["problem"]
 
 
-@pytest.mark.parametrize(
-    "cause", ["withdrawn", "expired", "daemon gone", "removed", "stopped"]
-)
+@pytest.mark.parametrize("cause", ["withdrawn", "expired", "daemon gone", "removed", "stopped"])
 def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     key = fake_daemon.rotate()
