@@ -11,14 +11,14 @@ add_executable(pqkx
   main.cc
   secret_text.cc
   # The commands.
-  check.cc check_exposure.cc check_peers.cc
+  check.cc check_daemon.cc check_exposure.cc check_peers.cc
   completion.cc
   handshake.cc
   identity.cc
   kem.cc key_file.cc
   key.cc
   manual.cc
-  peer.cc
+  peer.cc csv_reader.cc daemon_peers.cc peer_list_file.cc
   schemes.cc
   status.cc
   wireguard.cc)

@@ -34,13 +34,13 @@ std::vector<std::string> NumericAddresses(const std::string& host) {
   return addresses;
 }
 
-std::optional<std::string> RouteWarning(const config::Peer& peer, uid_t daemon_user,
+std::optional<std::string> RouteWarning(const client::Address& endpoint,
+                                        const std::string& interface, uid_t daemon_user,
                                         std::chrono::microseconds timeout) {
-  const std::string& interface = peer.wireguard->interface;
-  const std::string port = std::to_string(peer.endpoints.front().port);
+  const std::string port = std::to_string(endpoint.port);
   std::optional<std::string> unknown;
   bool any_route = false;
-  for (const std::string& address : NumericAddresses(peer.endpoints.front().host)) {
+  for (const std::string& address : NumericAddresses(endpoint.host)) {
     const auto route = wireguard::RunProgram({"ip", "route", "get", address, "ipproto", "tcp",
                                               "dport", port, "uid", std::to_string(daemon_user)},
                                              {}, timeout);
@@ -58,25 +58,32 @@ std::optional<std::string> RouteWarning(const config::Peer& peer, uid_t daemon_u
   return any_route ? std::nullopt : unknown;
 }
 
-Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_user,
-                   std::chrono::microseconds timeout) {
+Finding ShakeHands(const config::Peer& peer, const Identity& own, const CheckOptions& check) {
   const std::string subject = "peer " + peer.name;
   if (peer.endpoints.empty())
-    return {{Verdict::kOk, subject, "has no endpoint, so only it can call"}};
+    return {Verdict::kOk, subject, "has no endpoint, so only it can call"};
 
   client::HandshakeOptions options = OptionsForPeer(peer, own);
-  options.timeout = timeout;
-  const auto report = client::Connection(peer.endpoints.front()).Handshake(options);
-  Findings findings;
-  if (report.secret) {
-    findings.push_back({Verdict::kOk, subject,
-                        peer.EndpointText() + " proves its fingerprint, using " + peer.scheme});
-  } else {
-    findings.push_back({Verdict::kFailed, subject, report.secret.error().message()});
+  options.timeout = check.local_timeout();
+  // A host answers anyone, but keeps a key only for its peers. Nobody claims this one.
+  if (check.strict) {
+    options.key_request = KeyRequest{.label = "pqkx-check", .length = 32, .lifetime_seconds = 1};
   }
-  if (const auto warning =
-          peer.wireguard ? RouteWarning(peer, daemon_user, timeout) : std::nullopt) {
-    findings.push_back({Verdict::kWarning, subject, *warning});
+  const auto report = client::Connection(peer.endpoints.front()).Handshake(options);
+  return Judged(subject, report.secret, [&] {
+    return fmt::format("{} proves its fingerprint{}, using {}", peer.EndpointText(),
+                       check.strict ? " and accepts this host" : "", peer.scheme);
+  });
+}
+
+Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_user,
+                   const CheckOptions& options) {
+  Findings findings{ShakeHands(peer, own, options)};
+  if (!peer.wireguard) return findings;
+  for (const client::Address& endpoint : peer.endpoints) {
+    const auto warning =
+        RouteWarning(endpoint, peer.wireguard->interface, daemon_user, options.local_timeout());
+    if (warning) findings.push_back({Verdict::kWarning, "peer " + peer.name, *warning});
   }
   return findings;
 }
@@ -84,7 +91,7 @@ Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_u
 }  // namespace
 
 Findings CheckPeers(const config::Paths& paths, const std::vector<config::Peer>& peers,
-                    const Identity& own, std::chrono::microseconds timeout) {
+                    const Identity& own, const CheckOptions& options) {
   // A routing rule may pick out the daemon by its user.
   const uid_t daemon_user = DaemonProcess(paths).value_or(ucred{.uid = getuid()}).uid;
   std::vector<Findings> by_peer(peers.size());
@@ -93,14 +100,14 @@ Findings CheckPeers(const config::Paths& paths, const std::vector<config::Peer>&
   for (std::jthread& worker : workers) {
     worker = std::jthread([&] {
       for (size_t i = next++; i < peers.size(); i = next++) {
-        by_peer[i] = CheckPeer(peers[i], own, daemon_user, timeout);
+        by_peer[i] = CheckPeer(peers[i], own, daemon_user, options);
       }
     });
   }
   workers.clear();
 
   Findings findings;
-  for (const Findings& some : by_peer) findings.insert(findings.end(), some.begin(), some.end());
+  for (const Findings& some : by_peer) Append(findings, some);
   return findings;
 }
 

@@ -9,6 +9,7 @@
 
 #include "output/table.h"
 #include "pqkx/config/duration.h"
+#include "pqkx/config/scheme_list.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -30,6 +31,12 @@ std::vector<std::string> Arguments::List(const std::string& name) const {
     }
   }
   return items;
+}
+
+std::vector<std::string> Arguments::Schemes(const std::string& name) const {
+  std::string list;
+  for (const std::string& item : List(name)) list += item + ",";
+  return config::SchemeListWords(list);
 }
 
 int Arguments::Integer(const std::string& name, int least, int most) const {
@@ -74,7 +81,7 @@ std::string GroupSummary(const std::string& group) {
       {"bench", "Measure schemes on this device and this link"},
       {"kem", "Use a scheme by itself, on files"},
       {"key", "Get keys shared with a peer"},
-      {"peer", "Add, list and remove peers"},
+      {"peer", "Add, change, list and remove peers"},
   };
   return summaries.at(group);
 }

@@ -62,6 +62,9 @@ class Arguments {
   // The items of "a,b", over every repeat of the option.
   std::vector<std::string> List(const std::string& name) const;
 
+  // Likewise for a list of schemes or tiers, in the catalog's spelling.
+  std::vector<std::string> Schemes(const std::string& name) const;
+
   // These throw a UsageError that names the option.
   int Integer(const std::string& name, int least, int most) const;
   std::chrono::microseconds Duration(const std::string& name) const;

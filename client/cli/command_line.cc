@@ -77,8 +77,9 @@ void RefuseUnknownWords(const CLI::App& app) {
   if (known.empty()) throw UsageError("unexpected argument " + Quoted(word));
   if (!is_option) known.insert(known.end(), {"--help", "--version"});
   const std::vector<std::string_view> names(known.begin(), known.end());
+  const std::string hint = Suggestion(word, names);
   throw UsageError((is_option ? "unknown option " : "unknown command ") + Quoted(word) +
-                   "; did you mean " + Quoted(Nearest(word, names)) + "?");
+                   (hint.empty() ? "; --help lists them" : hint));
 }
 
 Arguments CollectArguments(const std::vector<const CLI::App*>& levels, char** argv) {
@@ -87,7 +88,10 @@ Arguments CollectArguments(const std::vector<const CLI::App*>& levels, char** ar
     for (const CLI::Option* option : level->get_options()) {
       Arguments::Value& value = values[option->get_name()];
       value.fallback = option->get_default_str();
-      value.given.insert(value.given.end(), option->results().begin(), option->results().end());
+      for (const std::string& text : option->results()) {
+        // A shell leaves the carriage return on a value that it read from a Windows file.
+        value.given.push_back(text.substr(0, text.find_last_not_of("\r\n") + 1));
+      }
     }
   }
   return Arguments(std::move(values), argv);

@@ -9,6 +9,8 @@ Command HandshakeCommand();
 Command InitCommand();
 Command IdCommand();
 Command PeerAddCommand();
+Command PeerSetCommand();
+Command PeerImportCommand();
 Command PeerListCommand();
 Command PeerRemoveCommand();
 Command KeyNewCommand();
@@ -30,6 +32,8 @@ std::vector<Command> AllCommands() {
       InitCommand(),
       IdCommand(),
       PeerAddCommand(),
+      PeerSetCommand(),
+      PeerImportCommand(),
       PeerListCommand(),
       PeerRemoveCommand(),
       KeyNewCommand(),

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "pqkx/config/peers.h"
+#include "pqkx/config/peer_store.h"
+#include "pqkx/config/settings.h"
 
 namespace pqkx::cli {
 
@@ -19,8 +20,39 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+inline void Append(Findings& findings, const Findings& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
+template <typename T>
+Finding Judged(std::string subject, const Result<T>& result, auto describe) {
+  if (!result) return {Verdict::kFailed, std::move(subject), result.error().message()};
+  return {Verdict::kOk, std::move(subject), describe()};
+}
+
+struct CheckOptions {
+  bool strict = false;
+  std::optional<std::chrono::microseconds> timeout;  // None: a handshake follows the link.
+
+  // For what stays on this machine.
+  std::chrono::microseconds local_timeout() const {
+    return timeout.value_or(std::chrono::seconds(5));
+  }
+};
+
+struct HostFiles {
+  config::Paths paths;
+  Result<Identity> identity;
+  Result<config::Settings> settings;
+  Result<config::PeerListing> peers;
+};
+
+// Whether the daemon runs, agrees with the files, answers on its port, and holds the keys it
+// should.
+Findings CheckDaemon(const HostFiles& files, const CheckOptions& options);
+
 // Shakes hands with each peer that has an endpoint, and looks at the route to it.
 Findings CheckPeers(const config::Paths& paths, const std::vector<config::Peer>& peers,
-                    const Identity& own, std::chrono::microseconds timeout);
+                    const Identity& own, const CheckOptions& options);
 
 }  // namespace pqkx::cli

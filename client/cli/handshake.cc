@@ -179,7 +179,7 @@ int RunHandshake(const Arguments& args) {
     return ShakeWithEach(connection, options, kems, count, args.json());
   }
   std::vector<const Kem*> kems;
-  for (const std::string& name : args.List("--scheme")) {
+  for (const std::string& name : args.Schemes("--scheme")) {
     kems.push_back(ValueOfOption("--scheme", FindKem(name)));
   }
   if (kems.size() > 1) return ShakeWithEach(connection, options, kems, count, args.json());

@@ -1,12 +1,15 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/command.h"
+#include "cli/daemon_peers.h"
+#include "cli/peer_list_file.h"
 #include "output/json.h"
 #include "output/table.h"
-#include "pqkx/client/local_client.h"
 #include "pqkx/config/duration.h"
+#include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
-#include "pqkx/config/peers.h"
 #include "pqkx/config/settings.h"
 #include "pqkx/rotation.h"
 #include "pqkx/text.h"
@@ -14,101 +17,257 @@
 namespace pqkx::cli {
 namespace {
 
+using config::Peer;
+using config::PeerSetting;
 using output::Json;
 
 const Option kPeerNameOption{
     .name = "NAME", .help = "What this host calls the peer", .required = true};
+const Option kReplaceOption{"--replace", "", "Replace all the settings of a peer that exists"};
 
-Json PeerJson(const config::Peer& peer) {
-  return Json::Object({{"name", peer.name},
-                       {"fingerprint", peer.fingerprint.ToHex()},
-                       {"endpoint", peer.endpoints.empty() ? Json() : Json(peer.EndpointText())},
-                       {"scheme", peer.scheme},
-                       {"rotate_seconds", peer.rotate ? Json(peer.rotate->count()) : Json()},
-                       {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()}});
+std::vector<Option> PeerOptions(bool is_new, const Option& last) {
+  return {kPeerNameOption,
+          {"--fingerprint", "HEX", "What `pqkx id` prints on that host", "", is_new},
+          {"--endpoint", "HOST:PORT", "Its daemon, or a list A,B; none if only that host calls"},
+          {"--scheme", "S", "The same on both hosts", std::string(is_new ? kDefaultScheme : "")},
+          {"--rotate", "TIME", "Renew the pair's rotating key this often, such as 120s"},
+          {"--keepalive", "TIME|off", "Between rotations, check the connection this often"},
+          {"--expect-rotation", "", "That host rotates, so having no key is a fault here"},
+          {"--wireguard", "IFACE:PUBLIC_KEY", "The WireGuard peer that `pqkx wireguard` keys"},
+          last};
 }
 
-// The daemon would notice by itself. Asking means that the change holds when the command returns.
-void TellDaemon(const config::Paths& paths) {
-  const Status reloaded = client::LocalClient(paths.socket, std::chrono::seconds(10)).Reload();
-  if (reloaded) return;
-  if (reloaded.error().reason() == Reason::kUnavailable) {
-    Note("no daemon answers at " + paths.socket.string() +
-         "; pqkxd reads the peers when it starts");
-    return;
-  }
-  throw std::runtime_error("the change is saved, but the daemon has not taken it up: " +
-                           reloaded.error().message());
+std::string FlagFor(std::string_view key) {
+  std::string flag = "--" + std::string(key);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
-config::Peer PeerFromArguments(const Arguments& args) {
-  config::Peer peer{.name = args.Parsed("NAME", config::ParsePeerName),
-                    .fingerprint = args.Parsed("--fingerprint", Fingerprint::Parse),
-                    .scheme = args.Parsed("--scheme", config::ParsePeerScheme)};
-  if (args.Has("--endpoint")) peer.endpoints = args.Parsed("--endpoint", config::ParseEndpoints);
-  if (args.Has("--rotate")) peer.rotate = args.Parsed("--rotate", config::ParseRotation);
-  if (args.Has("--wireguard")) {
-    peer.wireguard = args.Parsed("--wireguard", config::ParseWireGuardPeer);
+void ApplyFlags(const Arguments& args, Peer& peer) {
+  for (const PeerSetting& setting : config::PeerSettings()) {
+    const std::string flag = FlagFor(setting.key);
+    if (args.Has(flag)) ValueOfOption(flag, setting.set(peer, args.Text(flag)));
   }
-  if (peer.rotate && peer.endpoints.empty()) {
-    throw UsageError("--rotate: the host that rotates calls the other, so add --endpoint");
-  }
-  return peer;
 }
 
-int RunPeerAdd(const Arguments& args) {
-  const config::Peer peer = PeerFromArguments(args);
-  const config::Paths paths = args.paths();
-  std::optional<Fingerprint> own;
+void ApplyUnset(const Arguments& args, Peer& peer) {
+  const auto settings = config::PeerSettings();
+  for (const std::string& word : args.List("--unset")) {
+    const auto setting = std::ranges::find(settings, BareName(word),
+                                           [](const auto& known) { return BareName(known.key); });
+    if (setting == settings.end() || setting->key == "fingerprint") {
+      throw UsageError(
+          "--unset: expected endpoint, scheme, rotate, keepalive, expect-rotation or "
+          "wireguard, not " +
+          Quoted(word));
+    }
+    if (args.Has(FlagFor(setting->key))) {
+      throw UsageError("--unset: " + FlagFor(setting->key) + " is given too; choose one");
+    }
+    setting->unset(peer);
+  }
+}
+
+// `hint` ends the message.
+void RefuseUnmetNeed(const Peer& peer, std::string_view hint = "") {
+  if (const auto need = config::FindUnmetNeed(peer)) {
+    throw UsageError(fmt::format("{}: {}, so add {}{}", FlagFor(need->key), need->why,
+                                 FlagFor(need->needed), hint));
+  }
+}
+
+Json PeerJson(const Peer& peer) {
+  return Json::Object(
+      {{"name", peer.name},
+       {"fingerprint", peer.fingerprint.ToHex()},
+       {"endpoint", peer.endpoints.empty() ? Json() : Json(peer.EndpointText())},
+       {"scheme", peer.scheme},
+       {"rotate_seconds", peer.rotate ? Json(peer.rotate->count()) : Json()},
+       {"keepalive_seconds", peer.keepalive ? Json(peer.keepalive->count()) : Json()},
+       {"expect_rotation", peer.expect_rotation},
+       {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()}});
+}
+
+// None if it cannot be read, as when only the daemon is given it. The daemon checks again.
+std::optional<Fingerprint> OwnFingerprint(const config::Paths& paths) {
   const auto identity = config::LoadIdentity(paths);
-  if (identity || identity.error().reason() != Reason::kNotFound) own = identity->fingerprint();
+  return identity ? std::optional(identity->fingerprint()) : std::nullopt;
+}
 
-  config::SavePeer(paths, peer, own, args.Has("--replace")).value();
-  Note(fmt::format("saved peer {} in {}", Quoted(peer.name), paths.peers().string()));
-  if (FindKem(peer.scheme).value()->info().tier == Tier::kResearch) {
-    Note(peer.scheme + " is a research scheme, not a standard; the other host must name it too");
+void NoteProblems(const std::vector<Error>& problems) {
+  for (const Error& problem : problems) Note("another file needs mending: " + problem.message());
+}
+
+void NoteDropped(const config::PeerEdit& edit) {
+  if (!edit.before) return;
+  for (const PeerSetting& setting : config::PeerSettings()) {
+    const std::string old = setting.text(*edit.before);
+    const std::string now = setting.text(edit.after);
+    if (old == now || now != setting.text(Peer())) continue;
+    Note(fmt::format("peer {}: dropped {} {}; `pqkx peer set` changes only what it names",
+                     Quoted(edit.after.name), setting.key, old));
   }
-  const auto lifetime = peer.rotate.value_or(std::chrono::seconds(0)) + Rotation::kGrace;
+}
+
+// Each is given once, however many peers it concerns.
+void NoteWhatOtherHostsNeed(const config::PeersByName& peers) {
+  std::set<std::string> schemes;
+  std::chrono::seconds longest{0};
+  for (const auto& [name, peer] : peers) {
+    schemes.insert(peer.scheme);
+    longest = std::max(longest, peer.rotate.value_or(longest));
+  }
+  for (const std::string& scheme : schemes) {
+    if (FindKem(scheme).value()->info().tier != Tier::kResearch) continue;
+    Note(scheme + " is a research scheme, not a standard; the other host must name it too");
+  }
+  const auto lifetime = longest + Rotation::kGrace;
   if (lifetime.count() > config::Limits().key_lifetime_seconds) {
     Note(
         fmt::format("the other host needs limits.key_lifetime_seconds of at least {} for this "
                     "interval, which is above its default",
                     lifetime.count()));
   }
-  TellDaemon(paths);
-  if (args.json()) PrintJson(PeerJson(peer));
+}
+
+void TakeEffect(const config::Paths& paths, const config::SavedPeers& saved) {
+  config::PeersByName peers;
+  for (const config::PeerEdit& edit : saved.edits) peers.emplace(edit.after.name, edit.after);
+  NoteWhatOtherHostsNeed(peers);
+  NoteProblems(saved.problems);
+  TellDaemon(paths, peers);
+}
+
+int FinishOnePeer(const Arguments& args, const config::SavedPeers& saved) {
+  const config::PeerEdit& edit = saved.edits.front();
+  const std::string name = Quoted(edit.after.name);
+  Note(edit.changed() ? fmt::format("saved peer {} in {}", name, args.paths().peers().string())
+                      : fmt::format("peer {} already has these settings", name));
+  TakeEffect(args.paths(), saved);
+  if (args.json()) {
+    Json json = PeerJson(edit.after);
+    json.Set("changed", edit.changed());
+    PrintJson(json);
+  }
   return kSuccess;
+}
+
+config::SavedPeers AddPeers(const Arguments& args, const std::vector<Peer>& peers) {
+  const config::Paths paths = args.paths();
+  auto saved = config::SavePeers(paths, OwnFingerprint(paths), args.Has("--replace"),
+                                 [&](const config::PeersByName&) { return peers; })
+                   .value();
+  std::ranges::for_each(saved.edits, NoteDropped);
+  return saved;
+}
+
+int RunPeerAdd(const Arguments& args) {
+  Peer peer{.name = args.Parsed("NAME", config::ParsePeerName)};
+  ApplyFlags(args, peer);
+  RefuseUnmetNeed(peer);
+  return FinishOnePeer(args, AddPeers(args, {peer}));
+}
+
+int RunPeerSet(const Arguments& args) {
+  const std::string name = args.Parsed("NAME", config::ParsePeerName);
+  const auto is_named = [&](const PeerSetting& setting) { return args.Has(FlagFor(setting.key)); };
+  if (!args.Has("--unset") && std::ranges::none_of(config::PeerSettings(), is_named)) {
+    throw UsageError("name a setting to change, such as --rotate 1h or --unset rotate");
+  }
+  const config::Paths paths = args.paths();
+  const auto change = [&](const config::PeersByName&) {
+    Peer peer = config::LoadPeer(paths, name).value();
+    ApplyUnset(args, peer);
+    ApplyFlags(args, peer);
+    RefuseUnmetNeed(peer, ", or --unset both");
+    return std::vector{peer};
+  };
+  return FinishOnePeer(
+      args, config::SavePeers(paths, OwnFingerprint(paths), /*replace=*/true, change).value());
+}
+
+int RunPeerImport(const Arguments& args) {
+  const std::string path = args.Text("FILE") == "-" ? "/dev/stdin" : args.Text("FILE");
+  const auto list = ParsePeerList(AsText(config::ReadFile(path, kLargestPeerList)->Expose()));
+  if (!list) throw std::runtime_error(path + " " + list.error().message());
+  for (const std::string& title : list->ignored_columns) Note("ignoring column " + Quoted(title));
+
+  const config::SavedPeers saved = AddPeers(args, list->peers);
+  Json added = Json::Array();
+  Json replaced = Json::Array();
+  size_t changed = 0;
+  for (const config::PeerEdit& edit : saved.edits) {
+    if (!edit.changed()) continue;
+    ++changed;
+    (edit.before ? replaced : added).Push(edit.after.name);
+  }
+  const size_t unchanged = saved.edits.size() - changed;
+  Note(fmt::format("peers saved in {}: {}; already as listed: {}", args.paths().peers().string(),
+                   changed, unchanged));
+  TakeEffect(args.paths(), saved);
+  if (args.json()) {
+    PrintJson(Json::Object({{"changed", changed > 0},
+                            {"added", added},
+                            {"replaced", replaced},
+                            {"unchanged", unchanged}}));
+  }
+  return kSuccess;
+}
+
+std::string RotationCell(const Peer& peer) {
+  if (!peer.rotate) return peer.expect_rotation ? "expected" : "-";
+  const std::string interval = config::DurationText(*peer.rotate);
+  return peer.keepalive ? interval + ",keepalive=" + config::KeepaliveText(*peer.keepalive)
+                        : interval;
 }
 
 int RunPeerList(const Arguments& args) {
   const config::Paths paths = args.paths();
-  const auto peers = config::LoadPeers(paths, std::nullopt).value();
+  const config::PeerListing listing = config::ListPeers(paths, std::nullopt).value();
   Json list = Json::Array();
   output::Table table(
       {{"PEER"}, {"ENDPOINT"}, {"SCHEME"}, {"ROTATE"}, {"WIREGUARD"}, {"FINGERPRINT"}});
-  for (const config::Peer& peer : peers) {
+  for (const auto& [name, peer] : listing.peers) {
     list.Push(PeerJson(peer));
-    table.AddRow({peer.name, peer.endpoints.empty() ? "-" : peer.EndpointText(), peer.scheme,
-                  peer.rotate ? config::DurationText(*peer.rotate) : "-",
-                  peer.wireguard ? peer.wireguard->interface : "-", peer.fingerprint.ToHex()});
+    table.AddRow({name, peer.endpoints.empty() ? "-" : peer.EndpointText(), peer.scheme,
+                  RotationCell(peer), peer.wireguard ? peer.wireguard->interface : "-",
+                  peer.fingerprint.ToHex()});
+  }
+  Json problems = Json::Array();
+  for (const Error& problem : listing.problems) {
+    problems.Push(problem.message());
+    Note(problem.message());
   }
   if (args.json()) {
-    PrintJson(Json::Object({{"peers", list}}));
-  } else if (peers.empty()) {
-    Note("there are no peers in " + paths.peers().string() + "; add one with `pqkx peer add`");
-  } else {
+    PrintJson(Json::Object({{"peers", list}, {"problems", problems}}));
+  } else if (!listing.peers.empty()) {
     fmt::print("{}", table.Text());
+  } else if (listing.problems.empty()) {
+    Note("there are no peers in " + paths.peers().string() + "; add one with `pqkx peer add`");
   }
-  return kSuccess;
+  // A script must not take a partial list for the whole.
+  return listing.problems.empty() ? kSuccess : kFailure;
 }
 
 int RunPeerRemove(const Arguments& args) {
   const std::string name = args.Parsed("NAME", config::ParsePeerName);
   const config::Paths paths = args.paths();
-  config::RemovePeer(paths, name).value();
-  Note("removed peer " + Quoted(name));
-  TellDaemon(paths);
-  if (args.json()) PrintJson(Json::Object({{"name", name}}));
+  const auto old = config::LoadPeer(paths, name);
+  const Status removed = config::RemovePeer(paths, name);
+  if (!removed && (removed.error().reason() != Reason::kNotFound || !args.Has("--if-exists"))) {
+    throw std::runtime_error(removed.error().message());
+  }
+  Note((removed ? "removed peer " : "there is no peer ") + Quoted(name));
+
+  const config::PeerListing rest = config::ListPeers(paths, std::nullopt).value();
+  NoteProblems(rest.problems);
+  TellDaemon(paths, {}, name);
+  for (const auto& [other, peer] : rest.peers) {
+    if (!old || peer.fingerprint != old->fingerprint) continue;
+    Note(fmt::format("that host still gets keys: peer {} has its fingerprint too", Quoted(other)));
+  }
+  if (args.json())
+    PrintJson(Json::Object({{"name", name}, {"changed", static_cast<bool>(removed)}}));
   return kSuccess;
 }
 
@@ -117,16 +276,33 @@ int RunPeerRemove(const Arguments& args) {
 Command PeerAddCommand() {
   return {"peer add",
           "Agree to share keys with a host; it must add this one too",
-          {kPeerNameOption,
-           {"--fingerprint", "HEX", "What `pqkx id` prints on that host", "", true},
-           {"--endpoint", "HOST:PORT", "Its daemon; leave this out if only that host calls"},
-           {"--scheme", "S", "The same on both hosts", std::string(kDefaultScheme)},
-           {"--rotate", "TIME", "Renew the pair's rotating key this often, such as 120s"},
-           {"--wireguard", "IFACE:PUBLIC_KEY", "The WireGuard peer that `pqkx wireguard` keys"},
-           {"--replace", "", "Replace all the settings of a peer that exists"}},
+          PeerOptions(/*is_new=*/true, kReplaceOption),
           {"pqkx peer add pi --fingerprint HEX --endpoint pi.local",
            "pqkx peer add hub --fingerprint HEX --endpoint hub.example --rotate 120s"},
           RunPeerAdd};
+}
+
+Command PeerSetCommand() {
+  return {"peer set",
+          "Change some of a peer's settings, and keep the rest",
+          PeerOptions(/*is_new=*/false, {.name = "--unset",
+                                         .value = "SETTING",
+                                         .help = "Return these to their defaults, such as rotate",
+                                         .repeated = true}),
+          {"pqkx peer set hub --rotate 1h --keepalive off",
+           "pqkx peer set hub --unset rotate,keepalive"},
+          RunPeerSet};
+}
+
+Command PeerImportCommand() {
+  return {"peer import",
+          "Add a list of peers: all of them or, if one is wrong, none",
+          {{.name = "FILE",
+            .help = "CSV with columns such as name,fingerprint,endpoint, or JSON; - for a pipe",
+            .required = true},
+           kReplaceOption},
+          {"pqkx peer import sensors.csv", "pqkx peer import sensors.json --replace"},
+          RunPeerImport};
 }
 
 Command PeerListCommand() {
@@ -136,7 +312,7 @@ Command PeerListCommand() {
 Command PeerRemoveCommand() {
   return {"peer remove",
           "Remove a peer, and drop its keys",
-          {kPeerNameOption},
+          {kPeerNameOption, {"--if-exists", "", "Succeed if there is no such peer"}},
           {"pqkx peer remove pi"},
           RunPeerRemove};
 }

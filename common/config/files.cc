@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #include <cerrno>
+#include <deque>
 
 #include "common/config/typed_text.h"
 #include "pqkx/config/descriptor.h"
@@ -53,6 +54,48 @@ bool SyncFolderOf(const fs::path& path) {
   return folder && fsync(folder.get()) == 0;
 }
 
+// A file under a hidden name beside its own. It is removed unless it is published.
+class Draft {
+ public:
+  Draft(fs::path path, const WriteOptions& options) : path_(std::move(path)), options_(options) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (!temporary_.empty()) unlink(temporary_.c_str());
+  }
+
+  // `sync` is fsync, syncfs or null.
+  Status Write(ByteView contents, int (*sync)(int)) {
+    struct stat old{};
+    if (options_.replace && lstat(path_.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
+      return Error(Reason::kFailedPrecondition, "cannot replace ", path_.string(),
+                   ": it is a folder, a link or a device; name an ordinary file");
+    }
+    std::string name = FolderOf(path_) / ".pqkx-XXXXXX";
+    const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
+    if (!file) return FileError("write", path_);
+    temporary_ = std::move(name);
+    const bool written = WriteAll(file.get(), contents) && fchmod(file.get(), options_.mode) == 0 &&
+                         (!options_.inherit_owner || InheritOwner(file, path_)) &&
+                         (sync == nullptr || sync(file.get()) == 0);
+    return written ? Status() : FileError("write", path_);
+  }
+
+  Status Publish() {
+    // Unlike rename, link fails if the name is taken.
+    const auto publish = options_.replace ? rename : link;
+    if (publish(temporary_.c_str(), path_.c_str()) != 0) return FileError("write", path_);
+    if (!options_.replace) unlink(temporary_.c_str());
+    temporary_.clear();
+    return {};
+  }
+
+ private:
+  fs::path path_;
+  WriteOptions options_;
+  std::string temporary_;
+};
+
 }  // namespace
 
 Result<SecretBytes> ReadFile(const fs::path& path, size_t size_limit) {
@@ -73,25 +116,23 @@ Result<SecretBytes> ReadFile(const fs::path& path, size_t size_limit) {
 }
 
 Status WriteFile(const fs::path& path, ByteView contents, const WriteOptions& options) {
-  struct stat old{};
-  if (options.replace && lstat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
-    return Error(Reason::kFailedPrecondition, "cannot replace ", path.string(),
-                 ": it is a folder, a link or a device; name an ordinary file");
-  }
-  std::string temporary = FolderOf(path) / ".pqkx-XXXXXX";
-  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (!file) return FileError("write", path);
+  Draft draft(path, options);
+  PQKX_TRY(draft.Write(contents, fsync));
+  PQKX_TRY(draft.Publish());
+  return SyncFolderOf(path) ? Status() : FileError("sync the folder of", path);
+}
 
-  // Unlike rename, link fails if the name is taken.
-  const auto publish = options.replace ? rename : link;
-  const bool published = WriteAll(file.get(), contents) && fchmod(file.get(), options.mode) == 0 &&
-                         (!options.inherit_owner || InheritOwner(file, path)) &&
-                         fsync(file.get()) == 0 && publish(temporary.c_str(), path.c_str()) == 0;
-  const int code = errno;
-  if (!published || !options.replace) unlink(temporary.c_str());
-  if (!published) return FileError("write", path, code);
-  if (!SyncFolderOf(path)) return FileError("sync the folder of", path);
-  return {};
+Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& options) {
+  if (files.empty()) return {};
+  const FileToWrite& last = files.back();
+  if (files.size() == 1) return WriteFile(last.path, AsBytes(last.text), options);
+  std::deque<Draft> drafts;
+  for (const FileToWrite& file : files) {
+    Draft& draft = drafts.emplace_back(file.path, options);
+    PQKX_TRY(draft.Write(AsBytes(file.text), &file == &last ? syncfs : nullptr));
+  }
+  for (Draft& draft : drafts) PQKX_TRY(draft.Publish());
+  return SyncFolderOf(last.path) ? Status() : FileError("sync the folder of", last.path);
 }
 
 Status RemoveFile(const fs::path& path) {

@@ -155,30 +155,13 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
   if (!reader.Has("fingerprint")) {
     reader.Refuse("fingerprint", "it is missing; add what `pqkx id` prints on that host");
   }
-  if (peer.rotate && peer.endpoints.empty()) {
-    reader.Refuse("rotate", "the host that rotates calls the other, so add an endpoint");
-  }
-  if (peer.keepalive && !peer.rotate) {
-    reader.Refuse("keepalive", "only the host that rotates holds a connection, so add rotate");
+  if (const auto need = FindUnmetNeed(peer)) {
+    const std::string_view article = need->needed == std::string_view("endpoint") ? "an " : "";
+    reader.Refuse(need->key,
+                  std::string(need->why).append(", so add ").append(article).append(need->needed));
   }
   PQKX_TRY(reader.Finish());
   return peer;
-}
-
-// No field's parser lets through a character that TOML would have to escape.
-std::string PeerText(const Peer& peer) {
-  std::string text = "version = " + std::to_string(kFormatVersion) + "\n";
-  const auto add = [&](const std::string& name, const std::string& value) {
-    text += name + " = \"" + value + "\"\n";
-  };
-  add("fingerprint", peer.fingerprint.ToHex());
-  if (!peer.endpoints.empty()) add("endpoint", peer.EndpointText());
-  add("scheme", peer.scheme);
-  if (peer.rotate) add("rotate", DurationText(*peer.rotate));
-  if (peer.keepalive) add("keepalive", KeepaliveText(*peer.keepalive));
-  if (peer.expect_rotation) text += "expect_rotation = true\n";
-  if (peer.wireguard) add("wireguard", peer.wireguard->ToString());
-  return text;
 }
 
 Error CannotList(const Paths& paths, std::error_code error) {

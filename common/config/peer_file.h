@@ -21,6 +21,12 @@ Error CannotList(const Paths& paths, std::error_code error);
 // has no such entry, and kFailedPrecondition for a fault that may pass by itself.
 Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path);
 
+// Where the first line that sets `key` has that word, or npos.
+size_t FindSetting(std::string_view toml, std::string_view key);
+
+// The text of the file of `before`, with only the lines changed that must change.
+std::string EditedPeerText(std::string_view toml, const Peer& before, const Peer& after);
+
 // What a file that ParsePeer refuses still says of a fingerprint. Any doubt counts against kSame.
 enum class Stated { kSame, kOther, kNothing };
 Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint);

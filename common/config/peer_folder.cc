@@ -48,14 +48,8 @@ struct Stamp {
   bool has_other_names;  // So it can be written without the folder's watch hearing of it.
 };
 
-// The number of the first line that sets `key`, or 0.
 uint32_t LineOf(std::string_view toml, std::string_view key) {
-  for (uint32_t line = 1; !toml.empty(); ++line) {
-    const std::string_view text = toml.substr(0, toml.find('\n'));
-    if (text.substr(0, text.find_first_of("#=")).find(key) != std::string_view::npos) return line;
-    toml.remove_prefix(std::min(text.size() + 1, toml.size()));
-  }
-  return 0;
+  return 1 + std::ranges::count(toml.substr(0, FindSetting(toml, key)), '\n');
 }
 
 }  // namespace

@@ -1,15 +1,14 @@
-// The folder of peers, and the rules that span its files.
+#include "pqkx/config/peer_store.h"
+
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <algorithm>
-#include <map>
 
 #include "common/config/peer_file.h"
-#include "common/config/toml_reader.h"
+#include "common/config/peer_table.h"
 #include "pqkx/config/descriptor.h"
 #include "pqkx/config/files.h"
-#include "pqkx/config/peers.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -17,69 +16,56 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Sorted. Hidden files and other endings, such as an editor's backups, are not peers.
 Result<std::vector<std::string>> PeerNames(const Paths& paths) {
   std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator file(paths.peers(), error); file != fs::directory_iterator();
        file.increment(error)) {
-    std::string name = file->path().stem();
-    if (file->path().extension() != ".toml" || name.starts_with('.')) continue;
-    if (names.size() == kMostPeers) {
-      return Error(Reason::kResourceExhausted, paths.peers().string(),
-                   " holds more than the limit of ", kMostPeers, " peers; remove some");
-    }
-    names.push_back(std::move(name));
+    if (std::string name = PeerOfFile(*file); !name.empty()) names.push_back(std::move(name));
   }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    return Error(Reason::kFailedPrecondition, "cannot list ", paths.peers().string(), ": ",
-                 error.message(), "; check its owner and its mode");
-  }
+  if (error && error != std::errc::no_such_file_or_directory) return CannotList(paths, error);
   std::ranges::sort(names);
   return names;
 }
 
 Result<Peer> ReadPeer(const fs::path& path) {
-  const auto file = PQKX_TRY(ReadConfigFile(path));
+  const auto file = PQKX_TRY(ReadPeerFile(path));
   return ParsePeer(AsText(file.Expose()), path);
 }
 
-Result<std::vector<Peer>> ReadPeersExcept(const Paths& paths, std::string_view left_out) {
+struct Folder {
+  PeersByName peers;
+  std::map<std::string, Error> faults;
+};
+
+Result<Folder> ReadFolder(const Paths& paths) {
+  Folder folder;
   const auto names = PQKX_TRY(PeerNames(paths));
-  std::vector<Peer> peers;
   for (const std::string& name : names) {
-    if (name == left_out) continue;
     auto peer = ReadPeer(PeerPath(paths, name));
     if (peer) {
-      peers.push_back(std::move(*peer));
+      folder.peers.emplace(name, std::move(*peer));
     } else if (peer.error().reason() != Reason::kNotFound) {  // Else it has just been removed.
-      return peer.error();
+      folder.faults.emplace(name, peer.error());
     }
   }
-  return peers;
+  return folder;
 }
 
-Status CheckDistinct(const std::vector<Peer>& peers, const std::optional<Fingerprint>& own) {
-  std::map<std::string, std::string_view> holders;
-  for (const Peer& peer : peers) {
-    if (peer.fingerprint == own) {
-      return Error(Reason::kInvalidArgument, "peer ", Quoted(peer.name),
-                   " has this host's own fingerprint; give it the other host's. If that one was "
-                   "cloned from this, remove its identity.pem and run `pqkx init` there");
-    }
-    std::vector<std::string> traits{"fingerprint " + peer.fingerprint.ToHex()};
-    if (peer.wireguard) traits.push_back("WireGuard peer " + peer.wireguard->ToString());
-    for (const std::string& trait : traits) {
-      const auto [holder, is_first] = holders.emplace(trait, peer.name);
-      if (is_first) continue;
-      return Error(Reason::kAlreadyExists, "peers ", Quoted(holder->second), " and ",
-                   Quoted(peer.name), " have the same ", trait, "; only one of them can");
-    }
+// Offers the folder's peers to `table`, and returns the faults and the clashes.
+std::vector<Error> Fill(PeerTable& table, const Folder& folder, const Paths& paths) {
+  for (const auto& [name, peer] : folder.peers) table.Offer(peer);
+  std::vector<Error> problems;
+  problems.reserve(folder.faults.size() + table.left_out().size());
+  for (const auto& [name, fault] : folder.faults) problems.push_back(fault);
+  for (const auto& [name, left_out] : table.left_out()) {
+    problems.emplace_back(left_out.why.reason(), PeerPath(paths, name).string(), ": ",
+                          left_out.why.message());
   }
-  return {};
+  return problems;
 }
 
-// For a failure to open a peer's file: where there is none, suggests the nearest name.
+// For a failure to open a peer's file: where there is none, suggests a near name.
 Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error) {
   if (error.reason() != Reason::kNotFound) return error;
   const auto names = PQKX_TRY(PeerNames(paths));
@@ -88,11 +74,28 @@ Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error)
                known.empty() ? "; add one with `pqkx peer add`" : Suggestion(name, known));
 }
 
+Result<std::string> TextFor(const PeerEdit& edit, const fs::path& path) {
+  std::string text = PeerText(edit.after);
+  PQKX_TRY(ParsePeer(text, path));
+  if (!edit.before) return text;
+  const auto old = PQKX_TRY(ReadPeerFile(path));
+  return EditedPeerText(AsText(old.Expose()), *edit.before, edit.after);
+}
+
 }  // namespace
 
+Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
+  Folder folder = PQKX_TRY(ReadFolder(paths));
+  PeerTable table(own);
+  std::vector<Error> problems = Fill(table, folder, paths);
+  return PeerListing{std::move(folder.peers), std::move(problems)};
+}
+
 Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
-  auto peers = PQKX_TRY(ReadPeersExcept(paths, ""));
-  PQKX_TRY(CheckDistinct(peers, own));
+  PeerListing listing = PQKX_TRY(ListPeers(paths, own));
+  if (!listing.problems.empty()) return listing.problems.front();
+  std::vector<Peer> peers;
+  for (auto& [name, peer] : listing.peers) peers.push_back(std::move(peer));
   return peers;
 }
 
@@ -103,37 +106,52 @@ Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
   return peer;
 }
 
-Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Fingerprint>& own,
-                bool replace) {
-  PQKX_TRY(ParsePeerName(peer.name));
-  const fs::path path = PeerPath(paths, peer.name);
-  const std::string text = PeerText(peer);
-  PQKX_TRY(ParsePeer(text, path));
+Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint>& own,
+                             bool replace,
+                             const std::function<std::vector<Peer>(const PeersByName&)>& choose) {
   PQKX_TRY(MakeFolder(paths.peers()));
-
   // Two additions at once could each pass the checks below, and clash.
   const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock || flock(lock.get(), LOCK_EX) != 0) {
     return Error(Reason::kPermissionDenied, "cannot lock ", paths.peers().string(),
                  "; run this as its owner, or with sudo");
   }
-  auto peers = PQKX_TRY(ReadPeersExcept(paths, peer.name));
-  if (peers.size() == kMostPeers) {
-    return Error(Reason::kResourceExhausted, "the limit is ", kMostPeers, " peers; remove one");
-  }
-  peers.push_back(peer);
-  PQKX_TRY(CheckDistinct(peers, own));
-  if (const auto old = ReadPeer(path); old && *old == peer) return {};
+  Folder others = PQKX_TRY(ReadFolder(paths));
 
-  auto written =
-      WriteFile(path, AsBytes(text), {.mode = 0644, .replace = replace, .inherit_owner = true});
-  if (written || written.error().reason() != Reason::kAlreadyExists) return written;
-  return Error(Reason::kAlreadyExists, "peer ", Quoted(peer.name),
-               " already exists with other settings; add --replace to change them");
+  SavedPeers saved;
+  for (Peer& peer : choose(others.peers)) {
+    PQKX_TRY(ParsePeerName(peer.name));
+    PeerEdit& edit = saved.edits.emplace_back(PeerEdit{.after = std::move(peer)});
+    const std::string& name = edit.after.name;
+    if (auto old = others.peers.extract(name)) edit.before = std::move(old.mapped());
+    const bool exists = others.faults.erase(name) > 0 || edit.before;
+    if (exists && edit.changed() && !replace) {
+      return Error(Reason::kAlreadyExists, "peer ", Quoted(name), " already exists with other ",
+                   "settings; add --replace to replace them all, or use `pqkx peer set`");
+    }
+  }
+
+  PeerTable table(own);
+  saved.problems = Fill(table, others, paths);
+  std::vector<FileToWrite> files;
+  for (const PeerEdit& edit : saved.edits) {
+    const std::string& name = edit.after.name;
+    table.Offer(edit.after);
+    if (table.Find(name) == nullptr) return table.left_out().at(name).why;
+    if (!edit.changed()) continue;
+    const fs::path path = PeerPath(paths, name);
+    std::string text = PQKX_TRY(TextFor(edit, path));
+    files.push_back({path, std::move(text)});
+  }
+  PQKX_TRY(WriteFiles(files, {.mode = 0644, .replace = replace, .inherit_owner = true}));
+  return saved;
 }
 
 Status RemovePeer(const Paths& paths, std::string_view name) {
   const auto checked = PQKX_TRY(ParsePeerName(name));
+  // Or a change that had already read the file could write it back.
+  const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (lock) flock(lock.get(), LOCK_EX);
   auto removed = RemoveFile(PeerPath(paths, checked));
   if (!removed) return ExplainUnknownPeer(paths, name, removed.error());
   return {};

@@ -80,6 +80,8 @@ def test_peers_are_added_listed_and_removed(host):
         "endpoint": "[::1]:7448",
         "scheme": "ml-kem-768",
         "rotate_seconds": 120,
+        "keepalive_seconds": None,
+        "expect_rotation": False,
         "wireguard": f"wg0:{WG_KEY}",
     }
     assert re.search(rf"pi +- +x-wing +- +- +{B}", host.pqkx("peer", "list").stdout)
@@ -152,10 +154,10 @@ def test_backups_and_hidden_files_are_not_peers(host):
     assert list(peers(host)) == ["pi"]
 
 
-def test_a_huge_or_endless_file_is_refused(host):
+def test_an_endless_file_is_refused(host):
     add(host, "pi", A)
     (host.dir / "peers/zero.toml").symlink_to("/dev/zero")
-    assert "limit of 65536 bytes" in host.pqkx("peer", "list", status=1).stderr
+    assert "not an ordinary file" in host.pqkx("peer", "list", status=1).stderr
 
 
 def test_files_of_version_1_start_a_daemon(host):

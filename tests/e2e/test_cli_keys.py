@@ -146,3 +146,10 @@ def test_a_watcher_whose_reader_has_stalled_still_stops(host, fake_daemon):
     assert watcher.stop() == 0
     os.close(reader)
     os.close(writer)
+
+
+def test_a_value_may_end_in_a_carriage_return(pair):
+    alice, bob = pair
+    key = alice.json("key", "new", "--peer", "bob", "--label", "test")
+    flags = ["--peer", "alice\r", "--label", "test\r", "--id", key["id"] + "\r"]
+    assert bob.json("key", "claim", *flags)["secret"] == key["secret"]

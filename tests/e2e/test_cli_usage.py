@@ -54,6 +54,7 @@ def test_the_docs_name_every_command(commands):
         ("help", "did you mean '--help'"),
         ("peer ad", "did you mean 'add'"),
         ("schemes --jsn", "did you mean '--json'"),
+        ("frobnicate", "'frobnicate'; --help lists them"),
         ("id extra", "unexpected argument 'extra'"),
         ("peer add pi", "--fingerprint is required"),
         ("key new --pear pi --label a", "did you mean '--peer'"),
@@ -137,7 +138,7 @@ def test_the_manual_page_formats_without_a_warning(host):
     ("line", "offered"),
     [
         ("pe", ["peer"]),
-        ("peer ''", ["add", "list", "remove"]),
+        ("peer ''", ["add", "import", "list", "remove", "set"]),
         ("--json key w", ["watch"]),
         ("peer add pi --f", ["--fingerprint"]),
         ("handshake pi --scheme ml-kem-7", ["ml-kem-768"]),

@@ -60,8 +60,7 @@ std::vector<const Kem*> ChosenSchemes(const Arguments& arguments, const Catalog&
   const auto choose = [&](const Kem* kem) {
     if (std::ranges::count(chosen, kem) == 0) chosen.push_back(kem);
   };
-  for (const std::string& typed : arguments.List("--scheme")) {
-    const std::string word = ToLower(typed);
+  for (const std::string& word : arguments.Schemes("--scheme")) {
     const auto in_group = [&](const Kem* kem) {
       return word == "all" || word == Name(kem->info().tier);
     };
@@ -71,7 +70,7 @@ std::vector<const Kem*> ChosenSchemes(const Arguments& arguments, const Catalog&
       }
       continue;
     }
-    choose(cli::ValueOfOption("--scheme", catalog.Find(typed)));
+    choose(cli::ValueOfOption("--scheme", catalog.Find(word)));
   }
   if (arguments.Has("--scheme") && chosen.empty()) {
     throw UsageError("--scheme: name a scheme; `pqkx schemes` lists them");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 
 #include "pqkx/result.h"
 #include "pqkx/secret.h"
@@ -19,6 +20,15 @@ struct WriteOptions {
 
 // Writes a temporary file beside `path`, syncs it and renames it.
 Status WriteFile(const std::filesystem::path& path, ByteView contents, const WriteOptions& options);
+
+struct FileToWrite {
+  std::filesystem::path path;
+  std::string text;
+};
+
+// The same for many files in one folder, with one sync for them all. None is renamed until all are
+// written, so a full disk changes nothing.
+Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& options);
 
 // kNotFound if there is no file.
 Status RemoveFile(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,23 @@ Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text);     // INTERFAC
 // As ParseKeepalive reads it.
 std::string KeepaliveText(std::chrono::seconds keepalive);
 
+// One setting of a peer, for code that treats them all alike.
+struct PeerSetting {
+  std::string_view key;                         // As in the file.
+  Status (*set)(Peer&, std::string_view text);  // From what a person typed.
+  void (*unset)(Peer&);
+  std::string (*text)(const Peer&);  // Empty if it is not set.
+};
+std::span<const PeerSetting> PeerSettings();
+
+// A setting that means nothing without another.
+struct UnmetNeed {
+  const char* key;
+  const char* needed;
+  const char* why;
+};
+std::optional<UnmetNeed> FindUnmetNeed(const Peer& peer);
+
 // The contents of a peer's file. Errors name `path` and the line.
 Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path);
 std::string PeerText(const Peer& peer);
@@ -61,10 +79,5 @@ std::string PeerText(const Peer& peer);
 // WireGuard peer, or if one has the host's `own` fingerprint.
 Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own);
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name);
-
-// Refuses whatever would make LoadPeers fail. Without `replace`, also refuses to change a peer.
-Status SavePeer(const Paths& paths, const Peer& peer, const std::optional<Fingerprint>& own,
-                bool replace);
-Status RemovePeer(const Paths& paths, std::string_view name);
 
 }  // namespace pqkx::config

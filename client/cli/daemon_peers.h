@@ -1,0 +1,18 @@
+// Whether a running daemon has the peers that the files describe.
+#pragma once
+
+#include "pqkx/client/daemon_status.h"
+#include "pqkx/config/peer_store.h"
+
+namespace pqkx::cli {
+
+// By the name of each peer on which they differ: how, as a sentence about the daemon.
+std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& files,
+                                                     const client::DaemonStatus& daemon);
+
+// Has the daemon reload, so that a change holds when the command returns. Throws unless it now has
+// the `saved` peers and lacks the `removed` one, whatever it thinks of other files.
+void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
+                const std::string& removed = "");
+
+}  // namespace pqkx::cli

@@ -1,0 +1,109 @@
+// A peer's settings as text, one by one.
+#include <algorithm>
+#include <array>
+
+#include "common/config/peer_file.h"
+#include "common/config/toml_reader.h"
+#include "common/config/typed_text.h"
+#include "pqkx/config/duration.h"
+#include "pqkx/text.h"
+
+namespace pqkx::config {
+namespace {
+
+Result<bool> ParseYesOrNo(std::string_view text) {
+  constexpr std::array kYes{"true", "yes", "y", "1"};
+  constexpr std::array kNo{"false", "no", "n", "0"};
+  const std::string word = ToLower(Trimmed(text));
+  if (std::ranges::count(kYes, word) > 0) return true;
+  if (std::ranges::count(kNo, word) > 0) return false;
+  return Error(Reason::kInvalidArgument, "expected true or false, not ", Quoted(text));
+}
+
+template <auto kField, auto kParse>
+constexpr PeerSetting Setting(std::string_view key, std::string (*text)(const Peer&)) {
+  return {key,
+          [](Peer& peer, std::string_view typed) -> Status {
+            peer.*kField = PQKX_TRY(kParse(typed));
+            return {};
+          },
+          [](Peer& peer) { peer.*kField = Peer().*kField; }, text};
+}
+
+constexpr std::array kSettings{
+    Setting<&Peer::fingerprint, Fingerprint::Parse>(
+        "fingerprint", [](const Peer& peer) { return peer.fingerprint.ToHex(); }),
+    Setting<&Peer::endpoints, ParseEndpoints>("endpoint",
+                                              [](const Peer& peer) { return peer.EndpointText(); }),
+    Setting<&Peer::scheme, ParsePeerScheme>("scheme", [](const Peer& peer) { return peer.scheme; }),
+    Setting<&Peer::rotate, ParseRotation>(
+        "rotate", [](const Peer& peer) { return peer.rotate ? DurationText(*peer.rotate) : ""; }),
+    Setting<&Peer::keepalive, ParseKeepalive>(
+        "keepalive",
+        [](const Peer& peer) { return peer.keepalive ? KeepaliveText(*peer.keepalive) : ""; }),
+    Setting<&Peer::expect_rotation, ParseYesOrNo>(
+        "expect_rotation",
+        [](const Peer& peer) { return std::string(peer.expect_rotation ? "true" : ""); }),
+    Setting<&Peer::wireguard, ParseWireGuardPeer>("wireguard", [](const Peer& peer) {
+      return peer.wireguard ? peer.wireguard->ToString() : "";
+    })};
+
+// Without its end. No setting's parser lets through a character that TOML would have to escape.
+std::string LineFor(const PeerSetting& setting, const Peer& peer) {
+  const std::string text = setting.text(peer);
+  const std::string quote = setting.key == "expect_rotation" ? "" : "\"";
+  return text.empty() ? "" : std::string(setting.key) + " = " + quote + text + quote;
+}
+
+}  // namespace
+
+std::span<const PeerSetting> PeerSettings() { return kSettings; }
+
+std::optional<UnmetNeed> FindUnmetNeed(const Peer& peer) {
+  if (peer.rotate && peer.endpoints.empty()) {
+    return UnmetNeed{"rotate", "endpoint", "the host that rotates calls the other"};
+  }
+  if (peer.keepalive && !peer.rotate) {
+    return UnmetNeed{"keepalive", "rotate", "only the host that rotates holds a connection"};
+  }
+  return std::nullopt;
+}
+
+std::string PeerText(const Peer& peer) {
+  std::string toml = "version = " + std::to_string(kFormatVersion) + "\n";
+  for (const PeerSetting& setting : kSettings) {
+    if (const std::string line = LineFor(setting, peer); !line.empty()) toml += line + "\n";
+  }
+  return toml;
+}
+
+size_t FindSetting(std::string_view toml, std::string_view key) {
+  for (const std::string_view line : Split(toml, "\n")) {
+    const size_t at = line.substr(0, line.find_first_of("#=")).find(key);
+    if (at != std::string_view::npos) return line.data() - toml.data() + at;
+  }
+  return std::string_view::npos;
+}
+
+std::string EditedPeerText(std::string_view toml, const Peer& before, const Peer& after) {
+  std::string edited(toml);
+  if (!edited.ends_with('\n')) edited += '\n';
+  for (const PeerSetting& setting : kSettings) {
+    if (setting.text(before) == setting.text(after)) continue;
+    const std::string line = LineFor(setting, after);
+    const size_t start = FindSetting(edited, setting.key);
+    if (start == std::string::npos) {
+      edited += line + "\n";
+    } else if (line.empty()) {
+      edited.erase(start, edited.find('\n', start) + 1 - start);
+    } else {
+      const size_t last = edited.find_last_not_of(" \t", edited.find_first_of("#\r\n", start) - 1);
+      edited.replace(start, last + 1 - start, line);
+    }
+  }
+  // A quoted key or a list over several lines is beyond the above.
+  const auto parsed = ParsePeer(edited, after.name + ".toml");
+  return parsed && *parsed == after ? edited : PeerText(after);
+}
+
+}  // namespace pqkx::config
