@@ -64,7 +64,7 @@ void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
   for (const auto& [name, difference] : CompareWithDaemon(saved, *status)) {
     if (saved.contains(name) || name == removed) throw std::runtime_error(failure);
   }
-  Note("the change has taken effect, though the daemon finds fault with other files");
+  Note("the change has taken effect, though the daemon reports: " + why);
 }
 
 }  // namespace pqkx::cli

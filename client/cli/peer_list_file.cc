@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <map>
 
 #include "cli/csv_reader.h"
@@ -25,6 +26,15 @@ Error ListFault(const auto&... parts) { return Error(Reason::kInvalidArgument, p
 bool IsBlankCell(std::string_view cell) {
   constexpr std::array kBlanks{"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "\\n"};
   return std::ranges::count(kBlanks, ToLower(cell)) > 0;
+}
+
+Result<std::string> TimeFromSeconds(std::string_view cell, std::string_view key) {
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), seconds);
+  if (error != std::errc() || end != cell.data() + cell.size()) {
+    return ListFault(key, "_seconds: expected a plain number, not ", Quoted(cell));
+  }
+  return seconds == 0 && key == "keepalive" ? "off" : fmt::format("{}s", seconds);
 }
 
 struct Column {
@@ -63,9 +73,9 @@ class ListBuilder {
       const auto& [is_name, setting, in_seconds] = columns[i];
       std::string cell(Trimmed(cells[i]));
       if (is_name && !peer.name.empty()) return ListFault("two columns give the name");
-      if (is_name) peer.name = PQKX_TRY(config::ParsePeerName(cell));
+      if (is_name && !cell.empty()) peer.name = PQKX_TRY(config::ParsePeerName(cell));
       if (setting == nullptr || IsBlankCell(cell)) continue;
-      if (in_seconds) cell = cell == "0" && setting->key == "keepalive" ? "off" : cell + "s";
+      if (in_seconds) cell = PQKX_TRY(TimeFromSeconds(cell, setting->key));
       if (!given.insert(setting->key).second) return ListFault("two columns give ", setting->key);
       if (const Status set = setting->set(peer, cell); !set) {
         return ListFault(setting->key, ": ", set.error().message());

@@ -96,6 +96,7 @@ class PeerFolder::Impl {
 
   std::vector<Error> problems() const {
     std::vector<Error> all;
+    all.reserve(faults_.size() + table_.left_out().size());
     for (const auto& [name, fault] : faults_) all.push_back(fault);
     for (const auto& [name, left_out] : table_.left_out()) {
       const File& file = files_.at(name);

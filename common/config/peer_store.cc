@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "common/config/peer_file.h"
 #include "common/config/peer_table.h"
@@ -149,9 +150,12 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
 
 Status RemovePeer(const Paths& paths, std::string_view name) {
   const auto checked = PQKX_TRY(ParsePeerName(name));
-  // Or a change that had already read the file could write it back.
+  // Without the lock, a change that has already read the file could write it back. But whoever can
+  // read the folder can hold the lock, and must not hold up a removal for long.
   const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock) flock(lock.get(), LOCK_EX);
+  for (int tries = 0; lock && tries < 50 && flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
   auto removed = RemoveFile(PeerPath(paths, checked));
   if (!removed) return ExplainUnknownPeer(paths, name, removed.error());
   return {};

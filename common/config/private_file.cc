@@ -65,7 +65,7 @@ Status CheckPrivate(const std::filesystem::path& path) {
   const bool handed_over = file.st_uid == 0 && (file.st_gid != 0 || (file.st_mode & S_IWUSR) == 0);
   if (shared == S_IRGRP && handed_over && HasAtMostOneReader(path, file.st_gid)) return {};
 
-  const bool chmod_would_do = !IsOnReadOnlyMount(path) && !(handed_over && file.st_gid != 0) &&
+  const bool chmod_would_do = !IsOnReadOnlyMount(path) && (!handed_over || file.st_gid == 0) &&
                               (geteuid() == 0 || geteuid() == file.st_uid);
   return Error(Reason::kPermissionDenied, path.string(), " is open to other users; ",
                chmod_would_do ? "run: chmod 600 " + ShellWord(path)

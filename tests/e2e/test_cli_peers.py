@@ -1,6 +1,8 @@
 """`pqkx peer set` and `peer import`, and what the commands do beside a broken file."""
 
+import fcntl
 import json
+import os
 
 import pytest
 
@@ -110,7 +112,7 @@ def test_replace_says_what_it_dropped(added):
         CSV.replace(",,,,", ",NULL,-,N/A,"),
         CSV + CSV,
         f'note,name,fingerprint,endpoint,rotate_seconds,keepalive,expect_rotation\n"4"" caf\xe9\n'
-        f'roof",hub,{A},"one,two:9",5400,OFF,no\n,pi,{B},,,,yes'.encode("cp1252"),
+        f'roof",hub,{A},"one,two:9",5.4E+03,OFF,no\n,pi,{B},,,,yes'.encode("cp1252"),
         json.dumps(
             [
                 dict(name="hub", fingerprint=A, endpoint=["one", "two:9"], rotate="90m")
@@ -187,6 +189,16 @@ def test_the_commands_work_beside_a_broken_file_and_say_so(host):
 
     assert "--replace" in add(host, "bad", C, status=1).stderr
     assert "mending" not in add(host, "bad", C, "--replace").stderr
+
+
+@pytest.mark.slow
+def test_a_held_lock_does_not_stop_a_removal(host):
+    add(host, "pi", A)
+    folder = os.open(host.dir / "peers", os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    host.pqkx("peer", "remove", "pi")
+    os.close(folder)
+    assert files(host) == {}
 
 
 def test_remove_says_when_the_host_remains_under_another_name(host):
