@@ -33,23 +33,32 @@ set_source_files_properties(config/toml_reader.cc config/identity_file.cc config
 
 # What needs no socket, file or clock, and so also runs in the simulation.
 add_library(pqkx_exchange STATIC
-  async/executor.cc)
+  async/executor.cc
+  exchange/call.cc
+  exchange/handshake_call.cc
+  exchange/initiator.cc
+  exchange/patience.cc
+  exchange/peer_connection.cc)
 set_target_properties(pqkx_exchange PROPERTIES EXPORT_NAME exchange UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_exchange PUBLIC pqkx_common)
 
 add_library(pqkx_net STATIC
   async/boot_clock.cc
-  net/reactor.cc)
+  net/reactor.cc
+  net/resolver.cc
+  net/socket.cc
+  net/tcp_dial.cc)
+# It needs the kernel's tcp.h, which clashes with the C library's.
+set_source_files_properties(net/socket.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(pqkx_net PROPERTIES EXPORT_NAME net)
 target_link_libraries(pqkx_net PUBLIC pqkx_exchange PRIVATE $<BUILD_INTERFACE:Boost::headers>)
 
 add_library(pqkx_rpc STATIC
-  rpc/channel.cc
+  rpc/admin_wire.cc
+  rpc/dialer.cc
   rpc/event_loop.cc
-  rpc/handshake_call.cc
-  rpc/handshake_stream.cc
-  rpc/initiator.cc
-  rpc/link.cc
+  rpc/initiator_stream.cc
+  rpc/library.cc
   rpc/local_channel.cc
   rpc/parse.cc
   rpc/status.cc
@@ -57,4 +66,3 @@ add_library(pqkx_rpc STATIC
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_rpc PROPERTIES EXPORT_NAME rpc UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_rpc PUBLIC pqkx_net pqkx_proto)
-target_include_directories(pqkx_rpc PRIVATE ${PROJECT_SOURCE_DIR}/client/lib/include)

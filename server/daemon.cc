@@ -6,149 +6,170 @@
 #include <csignal>
 #include <future>
 #include <thread>
-#include <tuple>
 
+#include "common/rpc/dialer.h"
+#include "common/rpc/library.h"
 #include "pqkx/config/identity_file.h"
-#include "server/limits/connection_table.h"
-#include "server/limits/memory_guard.h"
-#include "server/services/rpc_server.h"
+#include "server/rpc/rpc_server.h"
+#include "server/store/memory_store.h"
+#include "server/store/public_key_folder.h"
 #include "server/system/listener.h"
-#include "server/system/log_throttle.h"
+#include "server/system/port_guard.h"
 #include "server/system/process.h"
-#include "server/system/timer_nudge.h"
+#include "server/system/reloader.h"
+#include "server/system/scheduler.h"
 
 namespace pqkx::server {
 namespace {
 
 // Every stream has been ended by then. This is the time for its status to reach the caller.
 constexpr auto kShutdownGrace = std::chrono::milliseconds(250);
-
-// Callers on the network must leave descriptors for applications, peers and the daemon's files.
-size_t ConnectionCapacity(size_t configured) {
-  const size_t descriptors = DescriptorLimit();
-  if (configured <= descriptors / 2) return configured;
-  spdlog::warn("taking at most {} connections, half of `ulimit -n`; limits.connections is {}",
-               descriptors / 2, configured);
-  return descriptors / 2;
-}
+constexpr auto kLongestWaitForAScrape = std::chrono::seconds(10);
+constexpr size_t kMostWorkers = 16;  // The one event loop cannot keep more of them busy.
 
 }  // namespace
 
 // In the order in which they are made.
 struct Daemon::Parts {
   Status Bind(const config::Paths& paths, const config::Settings& settings);
-  void Serve();
-  void AcceptFromNetwork(int fd, const std::string& caller);
+  void Serve(Options options, Identity identity, Configuration configuration);
+  client::DaemonStatus GetStatus();
 
-  std::optional<FolderWatch> peer_files;
-  Reactor reactor;
-  std::unique_ptr<Listener> network_listener;
+  // Runs `job` on the loop.
+  template <typename Job>
+  auto Ask(Job job) {
+    const auto task = std::make_shared<std::packaged_task<decltype(job())()>>(std::move(job));
+    auto result = task->get_future();
+    loop->Post([task] { (*task)(); });
+    return result;
+  }
+
+  net::Reactor reactor;
+  std::vector<std::unique_ptr<Listener>> network_listeners;
   std::unique_ptr<Listener> local_listener;
   std::string address;
+  std::string dir;
   Metrics metrics;
   std::string metrics_address;
+  PortGuard port_guard{reactor, metrics};
 
   std::unique_ptr<rpc::EventLoop> loop;
-  std::optional<TimerNudge> timer_nudge;
-  std::optional<Host> host;
+  std::optional<Scheduler> scheduler;
+  std::optional<rpc::GrpcDialer> dialer;
+  std::optional<MemoryStore> store;
+  std::optional<PublicKeyFolder> public_keys;
+  std::optional<Node> node;
   std::unique_ptr<RpcServer> network_server;
   std::unique_ptr<RpcServer> local_server;
+  std::optional<Reloader> reloader;
   std::thread loop_thread;
-
-  ConnectionTable connections;
-  size_t connection_capacity = 0;
-  LogThrottle connection_log;
-  std::optional<MemoryGuard> memory_guard;
 };
 
 Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& settings) {
-  auto network = Listener::OnTcp(reactor, settings.listen.host, settings.listen.port);
-  if (!network) return network.error();
-  network_listener = std::move(*network);
-  address = network_listener->address();
-
-  auto local = Listener::OnUnixSocket(reactor, paths.socket);
-  if (!local) return local.error();
-  local_listener = std::move(*local);
-
-  if (!settings.metrics) return {};
-  const auto served = metrics.Serve(*settings.metrics);
-  if (!served) return served.error();
-  metrics_address = *served;
+  if (settings.listen) {
+    network_listeners = PQKX_TRY(Listener::OnTcp(reactor, *settings.listen));
+    address = network_listeners.front()->address();
+  }
+  local_listener = PQKX_TRY(Listener::OnUnixSocket(reactor, paths.socket));
+  if (settings.metrics) metrics_address = PQKX_TRY(metrics.Serve(*settings.metrics));
   return {};
 }
 
-void Daemon::Parts::Serve() {
-  connection_capacity = ConnectionCapacity(host->limits().connections);
-  network_server = RpcServer::ForNetwork(*host);
-  local_server = RpcServer::ForLocalSocket(*host, address);
-  network_listener->Start([this](int fd, const auto& caller) { AcceptFromNetwork(fd, caller); });
+void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
+  dir = options.paths.dir;
+  loop = NewServerLoop();
+  scheduler.emplace(*loop, std::min(UsableCores(), kMostWorkers));
+  node.emplace(Environment{*loop, *scheduler, dialer.emplace(*loop), store.emplace(*loop),
+                           public_keys.emplace(options.paths.state() / "public-keys"), metrics,
+                           SystemRandom()},
+               std::move(identity), configuration.settings.limits, configuration.allowed);
+
+  network_server =
+      RpcServer::ForNetwork(*loop, *node, port_guard.connections(), configuration.RequestLimit());
+  local_server = RpcServer::ForLocalSocket(
+      *loop, *node,
+      {[this] { return GetStatus(); }, [this](auto done) { reloader->Reload(std::move(done)); }});
+  const auto apply_limits = [this] {
+    port_guard.SetLimits(node->limits());
+    network_server->SetBufferLimit(node->limits().buffer_mib);
+  };
+  apply_limits();
+  reloader.emplace(*node, reactor, std::move(options), std::move(configuration), apply_limits);
+
+  for (const auto& listener : network_listeners) {
+    listener->Start([this](int fd, const CallerAddress& caller) {
+      port_guard.Admit(fd, caller) ? network_server->Adopt(fd) : void(close(fd));
+    });
+  }
   local_listener->Start([this](int fd, const auto& /*caller*/) { local_server->Adopt(fd); });
-  memory_guard.emplace(host->limits().memory_mib, connections, metrics);
-  reactor.Every(MemoryGuard::kInterval, [this] { memory_guard->Check(); });
-  timer_nudge.emplace(*loop);
+  reactor.OnClockJump([this] {
+    rpc::WakeGrpcTimers();
+    loop->Post([] {});  // Lifetimes may have ended during a suspend.
+  });
   loop_thread = std::thread([this] { loop->Run(); });
+  metrics.Expose([this]() -> std::optional<client::DaemonStatus> {
+    auto status = Ask([this] { return GetStatus(); });
+    if (status.wait_for(kLongestWaitForAScrape) != std::future_status::ready) return std::nullopt;
+    return status.get();
+  });
 }
 
-void Daemon::Parts::AcceptFromNetwork(int fd, const std::string& caller) {
-  if (connections.Admit(fd, SourceOfAddress(caller), connection_capacity)) {
-    return network_server->Adopt(fd);
-  }
-  metrics.CountRefusedConnection();
-  if (connection_log.Allow()) {
-    spdlog::warn("{}: refused a connection: {} are open, which is limits.connections", caller,
-                 connection_capacity);
-  }
-  close(fd);
+client::DaemonStatus Daemon::Parts::GetStatus() {
+  client::DaemonStatus status = node->GetStatus();
+  status.listen = address;
+  status.dir = dir;
+  status.backend = Catalog::Active().value()->backend();
+  if (auto problem = port_guard.Problem(loop->Now()))
+    status.problems.push_back(*std::move(problem));
+  return status;
 }
 
 Result<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
-  auto identity = config::LoadOrCreateIdentity(options.paths);
-  if (!identity) return identity.error();
+  PQKX_TRY(CheckOpenSsl());
+  Identity identity = PQKX_TRY(config::LoadOrCreateIdentity(options.paths));
+  Configuration configuration = PQKX_TRY(Configuration::Load(options));
+  spdlog::set_level(spdlog::level::from_str(configuration.settings.log_level));
   auto parts = std::make_unique<Parts>();
-  parts->peer_files.emplace(options.paths.peers());
-  auto configuration = Configuration::Load(options, identity->fingerprint());
-  if (!configuration) return configuration.error();
-  if (auto bound = parts->Bind(options.paths, configuration->settings); !bound)
-    return bound.error();
-
-  parts->loop = NewServerLoop();
-  parts->host.emplace(*parts->loop, std::move(options), std::move(*identity),
-                      std::move(*configuration), *parts->peer_files, parts->metrics);
-  parts->Serve();
+  PQKX_TRY(parts->Bind(options.paths, configuration.settings));
+  parts->Serve(std::move(options), std::move(identity), std::move(configuration));
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
 }
 
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
-  parts_->network_listener.reset();
-  parts_->local_listener.reset();
-
-  std::promise<void> closed;
-  parts_->loop->Post([&] {
-    parts_->host->Close();
-    closed.set_value();
-  });
-  closed.get_future().wait();
-  parts_->host->scheduler().Join();  // A job that ends posts to the loop, so the loop stops later.
-  parts_->network_server->Shutdown(kShutdownGrace);
-  parts_->local_server->Shutdown(kShutdownGrace);
-  parts_->loop->Stop();
-  parts_->loop_thread.join();
+  Parts& parts = *parts_;
+  parts.network_listeners.clear();
+  parts.local_listener.reset();
+  parts.metrics.StopServing();
+  parts
+      .Ask([&] {
+        parts.reloader->Close();
+        parts.node->Close();
+      })
+      .wait();
+  parts.scheduler->Join();  // A job that ends posts to the loop, so the loop stops later.
+  parts.network_server->Shutdown(kShutdownGrace);
+  parts.local_server->Shutdown(kShutdownGrace);
+  parts.loop->Stop();
+  parts.loop_thread.join();
 }
 
 void Daemon::HandleSignals() {
   for (const int signal : {SIGTERM, SIGINT}) parts_->reactor.OnSignal(signal, [this] { Stop(); });
   parts_->reactor.OnSignal(SIGHUP, [&parts = *parts_] {
-    parts.loop->Post([&parts] { std::ignore = parts.host->Reload(); });  // It logs a failure.
+    parts.loop->Post([&parts] { parts.reloader->Reload([](const Status& /*logged*/) {}); });
   });
 }
 
-void Daemon::Run() { parts_->reactor.Run(); }
+void Daemon::Run() {
+  const MemoryGuard guard = parts_->port_guard.GuardMemory();
+  parts_->reactor.Run();
+}
+
 void Daemon::Stop() { parts_->reactor.Stop(); }
 
-const Fingerprint& Daemon::fingerprint() const { return parts_->host->identity().fingerprint(); }
+const Fingerprint& Daemon::fingerprint() const { return parts_->node->identity().fingerprint(); }
 const std::string& Daemon::address() const { return parts_->address; }
 const std::string& Daemon::metrics_address() const { return parts_->metrics_address; }
 

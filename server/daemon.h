@@ -3,14 +3,16 @@
 #include <memory>
 #include <string>
 
+#include "pqkx/identity.h"
 #include "server/options.h"
 
 namespace pqkx::server {
 
 // All of pqkxd but its command line.
 //
-// The thread that calls Run accepts connections and receives signals. One more thread runs the
-// event loop, on which every call and all state live. Workers run KEMs when the Scheduler says so.
+// The thread that calls Run accepts connections, guards the port and receives signals. One more
+// runs the event loop, on which the Node and every call live. Workers run KEMs when the Scheduler
+// says so.
 class Daemon {
  public:
   // Reads the files, making an identity if there is none, and binds the addresses. Callers wait in
@@ -28,7 +30,7 @@ class Daemon {
 
   const Fingerprint& fingerprint() const;
 
-  // HOST:PORT with the real port. The second is empty if there are no metrics.
+  // HOST:PORT with the real port. Each is empty if it is off.
   const std::string& address() const;
   const std::string& metrics_address() const;
 

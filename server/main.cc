@@ -22,6 +22,7 @@ constexpr const char* kFooter =
 Examples:
   pqkxd                                  serve this host alone, on 127.0.0.1:7448
   pqkxd --listen 0.0.0.0:7448            serve other hosts too
+  pqkxd --listen off                     only call other hosts
   pqkxd --allow standard,mlwr-p1         choose the schemes
   pqkxd --metrics 127.0.0.1:7449         serve Prometheus metrics at /metrics)";
 
@@ -31,14 +32,17 @@ struct Flags {
   Options options;
 };
 
-void AddAddress(CLI::App& app, const std::string& flag, std::optional<client::Address>& address,
-                uint16_t default_port, const std::string& help) {
-  const auto parse = [flag, &address, default_port](const std::string& text) {
-    const auto parsed = client::Address::ParseListen(text, default_port);
+// `parse` takes the text, and returns a Result for `out`.
+template <typename T>
+void AddParsed(CLI::App& app, const std::string& flag, const std::string& type,
+               std::optional<T>& out, const std::function<Result<T>(const std::string&)>& parse,
+               const std::string& help) {
+  const auto store = [flag, &out, parse](const std::string& text) {
+    const Result<T> parsed = parse(text);
     if (!parsed) throw CLI::ValidationError(flag, parsed.error().message());
-    address = *parsed;
+    out.emplace(*parsed);
   };
-  app.add_option_function<std::string>(flag, parse, help)->type_name("HOST:PORT");
+  app.add_option_function<std::string>(flag, store, help)->type_name(type);
 }
 
 void AddFlags(CLI::App& app, Flags& flags) {
@@ -47,29 +51,20 @@ void AddFlags(CLI::App& app, Flags& flags) {
   app.footer(kFooter);
   app.add_option("--dir", flags.dir, "Folder of the identity, settings and peers (or PQKX_DIR)")
       ->type_name("DIR");
-  AddAddress(app, "--listen", options.listen, client::kDefaultPort,
-             "Where peers call; port 0 takes any (default 127.0.0.1:7448)");
+  AddParsed<config::Listen>(app, "--listen", "HOST:PORT|off", options.listen, config::ParseListen,
+                            "Where peers call; port 0 takes any (default 127.0.0.1:7448)");
   app.add_option("--socket", flags.socket, "Where applications call (or PQKX_SOCKET)")
       ->type_name("PATH");
-  AddAddress(app, "--metrics", options.metrics, config::kDefaultMetricsPort,
-             "Where to serve Prometheus metrics (default: off)");
-
-  const auto allow = [&options](const std::string& list) {
-    const auto parsed = AllowList::Parse(list, options.kems);
-    if (!parsed) throw CLI::ValidationError("--allow", parsed.error().message());
-    options.allow = list;
+  AddParsed<client::Address>(app, "--metrics", "HOST:PORT", options.metrics, config::ParseMetrics,
+                             "Where to serve Prometheus metrics (default: off)");
+  const auto check_list = [&options](const std::string& list) -> Result<std::string> {
+    PQKX_TRY(AllowList::Parse(list, options.kems));
+    return list;
   };
-  app.add_option_function<std::string>("--allow", allow,
-                                       "Tiers, scheme names or 'all' (default standard,research)")
-      ->type_name("LIST");
-  const auto log_level = [&options](const std::string& text) {
-    const auto parsed = config::ParseLogLevel(text);
-    if (!parsed) throw CLI::ValidationError("--log-level", parsed.error().message());
-    options.log_level = *parsed;
-  };
-  app.add_option_function<std::string>("--log-level", log_level,
-                                       "trace, debug, info, warn or error (default info)")
-      ->type_name("LEVEL");
+  AddParsed<std::string>(app, "--allow", "LIST", options.allow, check_list,
+                         "Tiers, scheme names or 'all' (default standard,research)");
+  AddParsed<std::string>(app, "--log-level", "LEVEL", options.log_level, config::ParseLogLevel,
+                         "trace, debug, info, warn or error (default info)");
 }
 
 void RefuseUnknownWords(const CLI::App& app) {
@@ -78,13 +73,12 @@ void RefuseUnknownWords(const CLI::App& app) {
   for (const CLI::Option* option : app.get_options()) flags.push_back(option->get_name());
   const std::vector<std::string_view> names(flags.begin(), flags.end());
   const std::string word = app.remaining().front();
-  throw CLI::ValidationError("unknown argument " + Quoted(word) + "; did you mean " +
-                             Quoted(Nearest(word.substr(0, word.find('=')), names)) + "?");
+  throw CLI::ValidationError("unknown argument " + Quoted(word) +
+                             Suggestion(word.substr(0, word.find('=')), names));
 }
 
 // gRPC reads its environment once, so this runs before any thread starts.
 void PrepareGrpc() {
-  client::UseSystemResolver();
   unsetenv("GRPC_POLL_STRATEGY");  // Two servers can share a queue only under epoll, the default.
   if (std::getenv("GRPC_TRACE") != nullptr) {
     spdlog::warn("GRPC_TRACE is set: gRPC may write keys to this log. Never use it in production");
@@ -110,7 +104,9 @@ int RunDaemon(Flags flags) {
   if (!daemon->metrics_address().empty()) {
     std::cout << "metrics on " << daemon->metrics_address() << '\n';
   }
-  std::cout << "listening on " << daemon->address() << '\n' << std::flush;
+  std::cout << "listening on " << (daemon->address().empty() ? "nothing" : daemon->address())
+            << '\n'
+            << std::flush;
   NotifyServiceManager("READY=1");
 
   daemon->Run();

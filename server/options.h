@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "pqkx/catalog.h"
-#include "pqkx/config/peers.h"
 #include "pqkx/config/settings.h"
-#include "server/limits/allow_list.h"
+#include "server/node/allow_list.h"
 
 namespace pqkx::server {
 
@@ -15,7 +14,7 @@ namespace pqkx::server {
 struct Options {
   config::Paths paths;
   std::vector<const Kem*> kems;  // Those that `allow` chooses among.
-  std::optional<client::Address> listen;
+  std::optional<config::Listen> listen;
   std::optional<client::Address> metrics;
   std::optional<std::string> allow;
   std::optional<std::string> log_level;
@@ -24,13 +23,15 @@ struct Options {
 // Its schemes and their hybrids.
 std::vector<const Kem*> EveryKem(const Catalog& catalog);
 
-// The options and the files together.
+// The options and pqkxd.toml together.
 struct Configuration {
-  static Result<Configuration> Load(const Options& options, const Fingerprint& own);
+  static Result<Configuration> Load(const Options& options);
+
+  // The size of the largest request to accept.
+  size_t RequestLimit() const;
 
   config::Settings settings;
   AllowList allowed;
-  std::vector<config::Peer> peers;
 };
 
 }  // namespace pqkx::server

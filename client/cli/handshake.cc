@@ -169,10 +169,11 @@ int ShakeWithEach(client::Connection& connection, client::HandshakeOptions optio
 
 int RunHandshake(const Arguments& args) {
   const int count = args.Integer("--count", 1, kMostHandshakes);
-  auto [address, options] = ChooseTarget(args);
-  options.timeout = args.PositiveDuration("--timeout");
+  auto [addresses, options] = ChooseTarget(args);
+  options.timeout =
+      args.Has("--timeout") ? args.PositiveDuration("--timeout") : client::kFollowLink;
   options.max_attempts = args.Integer("--attempts", 1, 1000);
-  client::Connection connection(address);
+  auto connection = client::Connection::ToAny(addresses);
 
   if (ToLower(args.Text("--scheme")) == "all") {
     const auto kems = SchemesAllowedBy(connection, options.timeout);
@@ -199,7 +200,7 @@ Command HandshakeCommand() {
            {"--fingerprint", "HEX", "What `pqkx id` prints on HOST; proves its identity"},
            {"--count", "N", "Handshakes for each scheme", "1"},
            {"--attempts", "N", "Most tries at reconciling", std::to_string(kDefaultMaxAttempts)},
-           {"--timeout", "TIME", "Longest wait for each handshake", "5s"}},
+           {"--timeout", "TIME", "Longest wait for each handshake; otherwise it follows the link"}},
           {"pqkx handshake 127.0.0.1", "pqkx handshake pi.local --scheme all --count 100",
            "pqkx handshake --peer pi"},
           RunHandshake};

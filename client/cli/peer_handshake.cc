@@ -16,7 +16,7 @@ HandshakeTarget ChooseTarget(const Arguments& args) {
     throw UsageError("name either a HOST or a --peer, as in `pqkx handshake 127.0.0.1`");
   }
   if (args.Has("HOST")) {
-    HandshakeTarget target{args.Parsed("HOST", config::ParseEndpoint)};
+    HandshakeTarget target{{args.Parsed("HOST", config::ParseEndpoint)}};
     target.options.kem = FindKem(kDefaultScheme).value();
     if (args.Has("--fingerprint")) {
       target.options.bob = args.Parsed("--fingerprint", Fingerprint::Parse);
@@ -33,7 +33,7 @@ HandshakeTarget ChooseTarget(const Arguments& args) {
         "peer {} has no endpoint; add it again with --endpoint and --replace, or run this there",
         Quoted(peer.name)));
   }
-  return {peer.endpoints.front(), OptionsForPeer(peer, config::LoadIdentity(paths).value())};
+  return {peer.endpoints, OptionsForPeer(peer, config::LoadIdentity(paths).value())};
 }
 
 std::vector<const Kem*> SchemesAllowedBy(client::Connection& connection, client::Duration timeout) {

@@ -8,7 +8,7 @@
 namespace pqkx::cli {
 
 struct HandshakeTarget {
-  client::Address address;
+  std::vector<client::Address> addresses;
   client::HandshakeOptions options;
 };
 

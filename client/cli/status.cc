@@ -22,15 +22,20 @@ std::string AgeText(std::chrono::nanoseconds time) {
 
 Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+const std::string& Trouble(const client::PeerStatus& peer) {
+  return peer.fault.empty() ? peer.last_error : peer.fault;
+}
+
 // What monitoring should raise an alarm for.
 std::vector<std::string> Problems(const client::DaemonStatus& status) {
   std::vector<std::string> problems;
   if (!status.reload_error.empty()) {
-    problems.push_back("the daemon keeps its old settings: " + status.reload_error);
+    problems.push_back("a file is not in effect: " + status.reload_error);
   }
+  problems.insert(problems.end(), status.problems.begin(), status.problems.end());
   for (const client::PeerStatus& peer : status.peers) {
-    if (!peer.last_error.empty()) {
-      problems.push_back("peer " + Quoted(peer.name) + ": " + peer.last_error);
+    if (const std::string& trouble = Trouble(peer); !trouble.empty()) {
+      problems.push_back("peer " + Quoted(peer.name) + ": " + trouble);
     } else if (peer.role != client::Role::kNone && !peer.key) {
       problems.push_back("peer " + Quoted(peer.name) + " has no rotating key in force");
     }
@@ -51,12 +56,17 @@ Json PeerStatusJson(const client::PeerStatus& peer) {
       {"key_expires_in_seconds", peer.key ? Json(WholeSeconds(peer.key->expires_in)) : Json()},
       {"stored_keys", peer.stored_keys},
       {"last_error", TextOrNull(peer.last_error)},
+      {"fault", TextOrNull(peer.fault)},
+      {"last_seen_seconds", peer.last_seen ? Json(WholeSeconds(*peer.last_seen)) : Json()},
+      {"failures", peer.failures},
   });
 }
 
 Json StatusJson(const client::DaemonStatus& status) {
   Json schemes = Json::Array();
   for (const std::string& scheme : status.schemes) schemes.Push(scheme);
+  Json problems = Json::Array();
+  for (const std::string& problem : Problems(status)) problems.Push(problem);
   Json peers = Json::Array();
   for (const client::PeerStatus& peer : status.peers) peers.Push(PeerStatusJson(peer));
   return Json::Object({{"healthy", Problems(status).empty()},
@@ -67,6 +77,7 @@ Json StatusJson(const client::DaemonStatus& status) {
                        {"backend", status.backend},
                        {"uptime_seconds", WholeSeconds(status.uptime)},
                        {"reload_error", TextOrNull(status.reload_error)},
+                       {"problems", problems},
                        {"schemes", schemes},
                        {"peers", peers}});
 }
@@ -76,9 +87,10 @@ void PrintStatus(const client::DaemonStatus& status) {
   daemon.AddRow({"pqkxd", fmt::format("{} ({}), up {}", status.version, status.backend,
                                       AgeText(status.uptime))});
   daemon.AddRow({"fingerprint", status.fingerprint});
-  daemon.AddRow({"listening", status.listen});
+  daemon.AddRow({"listening", status.listen.empty() ? "off" : status.listen});
   daemon.AddRow({"folder", status.dir});
   if (!status.reload_error.empty()) daemon.AddRow({"not reloaded", status.reload_error});
+  for (const std::string& problem : status.problems) daemon.AddRow({"problem", problem});
 
   constexpr auto kRight = output::Align::kRight;
   output::Table peers({{"PEER"},
@@ -91,8 +103,7 @@ void PrintStatus(const client::DaemonStatus& status) {
   for (const client::PeerStatus& peer : status.peers) {
     peers.AddRow({peer.name, peer.scheme, std::string(Name(peer.role)),
                   peer.key ? peer.key->id : "-", peer.key ? AgeText(peer.key->age) : "-",
-                  std::to_string(peer.stored_keys),
-                  peer.last_error.empty() ? "-" : peer.last_error});
+                  std::to_string(peer.stored_keys), Trouble(peer).empty() ? "-" : Trouble(peer)});
   }
   fmt::print("{}\n{}", daemon.Text(),
              status.peers.empty() ? "No peers yet: see `pqkx peer add --help`.\n" : peers.Text());
@@ -113,12 +124,13 @@ int RunStatus(const Arguments& args) {
 }  // namespace
 
 Command StatusCommand() {
-  return {"status",
-          "Show the local daemon and the state of each peer",
-          {{"--check", "", "Exit with 1 if a handshake or reload failed, or a key is missing"},
-           {"--timeout", "TIME", "Longest wait for the daemon", "5s"}},
-          {"pqkx status", "pqkx status --check --json"},
-          RunStatus};
+  return {
+      "status",
+      "Show the local daemon and the state of each peer",
+      {{"--check", "", "Exit with 1 if a handshake or reload failed, or a key is missing or wrong"},
+       {"--timeout", "TIME", "Longest wait for the daemon", "5s"}},
+      {"pqkx status", "pqkx status --check --json"},
+      RunStatus};
 }
 
 }  // namespace pqkx::cli

@@ -31,13 +31,13 @@ Outcome CallOnce(client::Connection& connection, const client::HandshakeOptions&
           .attempts = 1};
 }
 
+// Connection::Connect would add a round trip that a cold handshake does not have.
 Outcome ConnectAndCall(const client::Address& address, const client::HandshakeOptions& options) {
   const Clock::time_point start = Clock::now();
   client::Connection connection(address);
-  const Status connected = connection.Connect(options.timeout);
-  const double connect = Microseconds(Clock::now() - start);
-  Outcome outcome = connected ? CallOnce(connection, options) : Outcome{connected.error()};
-  outcome.phases.connect += connect;
+  const double setting_up = Microseconds(Clock::now() - start);
+  Outcome outcome = CallOnce(connection, options);
+  outcome.phases.connect += setting_up;
   return outcome;
 }
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "common/rpc/admin_wire.h"
 #include "common/rpc/event_loop.h"
 #include "common/rpc/local_channel.h"
 #include "common/rpc/wire.h"
@@ -19,6 +20,12 @@ Key TakeKey(v1::Key& message) {
   std::string& secret = *message.mutable_secret();
   Key key{message.id(), SecretBytes(AsBytes(secret)), rpc::FromProto(message.expires_in())};
   Wipe(secret.data(), secret.size());
+  // The message may have waited. A daemon of version 0.1 gives no means to tell.
+  if (message.has_expires_at_boottime()) {
+    const auto now = async::BootClock::Now().time_since_epoch();
+    key.expires_in = std::min(key.expires_in, rpc::FromProto(message.expires_at_boottime()) - now);
+    key.expires_in = std::max(key.expires_in, async::Duration());
+  }
   return key;
 }
 
@@ -28,28 +35,6 @@ Status CheckNames(std::string_view peer, std::string_view label) {
     return Error(Reason::kNotFound, "no peer is named ", Quoted(peer), "; see `pqkx peer list`");
   }
   return CheckLabel(label);
-}
-
-Role ToRole(v1::Role role) {
-  if (role == v1::ROLE_INITIATOR) return Role::kInitiator;
-  if (role == v1::ROLE_RESPONDER) return Role::kResponder;
-  return role == v1::ROLE_FOLLOWER ? Role::kFollower : Role::kNone;
-}
-
-PeerStatus ToPeerStatus(const v1::PeerStatus& message) {
-  PeerStatus peer{.name = message.name(),
-                  .fingerprint = message.fingerprint(),
-                  .endpoint = message.endpoint(),
-                  .scheme = message.scheme(),
-                  .stored_keys = message.stored_keys(),
-                  .role = ToRole(message.role()),
-                  .last_error = message.last_error()};
-  if (message.has_rotate()) peer.rotate = rpc::FromProto(message.rotate());
-  if (message.has_key()) {
-    peer.key = {message.key().id(), rpc::FromProto(message.key().age()),
-                rpc::FromProto(message.key().expires_in())};
-  }
-  return peer;
 }
 
 }  // namespace
@@ -78,7 +63,8 @@ struct KeyWatch::Impl {
         unseen = TakeKey(*response.mutable_key());
         known_keyless = false;
         // A daemon that hangs must not keep a key alive.
-        expiry.Set(rpc::TimeIn((*unseen)->expires_in), [this] { LoseKey(); });
+        expires = async::After(loop.Now(), (*unseen)->expires_in);
+        expiry.Set(expires, [this] { LoseKey(); });
       } else {
         LoseKey();
       }
@@ -100,11 +86,12 @@ struct KeyWatch::Impl {
   v1::WatchKeyResponse response;
   grpc::Status status;
   std::optional<std::optional<Key>> unseen;
+  async::Time expires;  // Of the newest key.
   bool known_keyless = false;
   std::optional<Error> end;
   std::atomic<bool> cancelled = false;
   rpc::EventLoop loop;  // After those, so that its destructor's handlers find them alive.
-  rpc::Timer expiry{loop};
+  async::Timer expiry{loop};
 };
 
 KeyWatch::KeyWatch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -117,6 +104,9 @@ Result<std::optional<Key>> KeyWatch::Next() {
   impl_->loop.Poll();  // Newer states may be waiting in HTTP/2's buffers.
   if (impl_->cancelled) return Error(Reason::kCancelled, "the watch was cancelled");
   if (!impl_->unseen) return *impl_->end;
+  if (*impl_->unseen) {
+    (*impl_->unseen)->expires_in = std::max(impl_->expires - impl_->loop.Now(), async::Duration());
+  }
   return *std::exchange(impl_->unseen, std::nullopt);
 }
 
@@ -202,18 +192,8 @@ KeyWatch LocalClient::WatchKey(std::string_view peer, std::string_view label,
 }
 
 Result<DaemonStatus> LocalClient::GetStatus() const {
-  const auto response =
-      PQKX_TRY(impl_->Call(&v1::AdminService::Stub::GetStatus, v1::GetStatusRequest()));
-  DaemonStatus status{.version = response.version(),
-                      .fingerprint = response.fingerprint(),
-                      .listen = response.listen(),
-                      .dir = response.dir(),
-                      .backend = response.backend(),
-                      .schemes = {response.schemes().begin(), response.schemes().end()},
-                      .uptime = rpc::FromProto(response.uptime()),
-                      .reload_error = response.reload_error()};
-  for (const v1::PeerStatus& peer : response.peers()) status.peers.push_back(ToPeerStatus(peer));
-  return status;
+  return rpc::FromProto(
+      PQKX_TRY(impl_->Call(&v1::AdminService::Stub::GetStatus, v1::GetStatusRequest())));
 }
 
 Status LocalClient::Reload() const {

@@ -10,6 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kServiceDir = "/etc/pqkx";
+constexpr std::string_view kServiceState = "/var/lib/pqkx";
 constexpr std::string_view kServiceSocket = "/run/pqkx/api.sock";
 
 fs::path FromEnvironment(const char* variable) {
@@ -47,6 +48,10 @@ fs::path DefaultSocket(const fs::path& dir) {
 }
 
 }  // namespace
+
+fs::path Paths::state() const {
+  return SameFolder(dir, kServiceDir) ? kServiceState : dir / "state";
+}
 
 Result<Paths> FindPaths(Role role, std::string_view dir, std::string_view socket) {
   Paths paths{dir.empty() ? FromEnvironment("PQKX_DIR") : dir,

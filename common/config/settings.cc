@@ -30,6 +30,7 @@ constexpr auto kLimitRanges = std::to_array<LimitRange>({
     {"limits.idle_seconds", &Limits::idle_seconds, 1, 7 * 86'400},
     {"limits.connection_age_seconds", &Limits::connection_age_seconds, 1, 7 * 86'400},
     {"limits.keys_per_peer", &Limits::keys_per_peer, 1, 10'000'000},
+    {"limits.keys", &Limits::keys, 1, 100'000'000},
     {"limits.key_lifetime_seconds", &Limits::key_lifetime_seconds, 1, kSecondsInAYear},
     {"limits.buffer_mib", &Limits::buffer_mib, 1, 2047},
     {"limits.message_bytes", &Limits::message_bytes, 0, 64 << 20},
@@ -47,6 +48,33 @@ Result<std::string_view> CheckAllowed(std::string_view list) {
 
 }  // namespace
 
+Limits Limits::ForPeers(size_t peers) const {
+  // A peer has a connection and a stream for rotation, and may have another pair for keys.
+  constexpr int kForStrangers = 2048;
+  constexpr int kLeastMemoryMib = 128;
+  constexpr int kPeersInAMib = 32;
+  constexpr int kKeysForEachMib = 512;  // A quarter of the memory, at half a KiB each.
+
+  const int count = static_cast<int>(peers);
+  Limits limits = *this;
+  if (connections == 0) limits.connections = kForStrangers + 2 * count;
+  if (streams == 0) limits.streams = kForStrangers + 2 * count;
+  if (memory_mib == 0) limits.memory_mib = kLeastMemoryMib + count / kPeersInAMib;
+  if (keys == 0) limits.keys = limits.memory_mib * kKeysForEachMib;
+  // Above memory_mib, which spares honest callers as gRPC does not.
+  if (buffer_mib == 0) limits.buffer_mib = std::clamp(limits.memory_mib / 2 * 3, 192, 2047);
+  return limits;
+}
+
+Result<Listen> ParseListen(std::string_view text) {
+  if (ToLower(Trimmed(text)) == "off") return Listen();
+  return Listen(PQKX_TRY(client::Address::ParseListen(Trimmed(text))));
+}
+
+Result<client::Address> ParseMetrics(std::string_view text) {
+  return client::Address::ParseListen(Trimmed(text), kDefaultMetricsPort);
+}
+
 Result<std::string> ParseLogLevel(std::string_view text) {
   constexpr std::array kLevels{"trace", "debug", "info", "warn", "error"};
   std::string level = ToLower(Trimmed(text));
@@ -58,13 +86,9 @@ Result<std::string> ParseLogLevel(std::string_view text) {
 Result<Settings> ParseSettings(std::string_view toml, const std::filesystem::path& path) {
   auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
 
-  const auto address = [](uint16_t port) {
-    return
-        [port](std::string_view text) { return client::Address::ParseListen(Trimmed(text), port); };
-  };
   Settings settings;
-  reader.ReadText("listen", address(client::kDefaultPort), settings.listen);
-  reader.ReadText("metrics", address(kDefaultMetricsPort), settings.metrics);
+  reader.ReadText("listen", ParseListen, settings.listen);
+  reader.ReadText("metrics", ParseMetrics, settings.metrics);
   reader.ReadText("allow", CheckAllowed, settings.allow);
   reader.ReadText("log_level", ParseLogLevel, settings.log_level);
   for (const LimitRange& limit : kLimitRanges) {

@@ -1,39 +1,29 @@
-// A gRPC completion queue that runs a function when an operation completes.
+// An executor on a gRPC completion queue, which runs a function when an operation completes.
 //
 //   stream.Read(&request, loop.Then([self = shared_from_this()](bool ok) { self->OnRead(ok); }));
-//
-// One thread runs a loop. Whatever lives on that loop is touched by that thread alone.
 #pragma once
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 
 #include <atomic>
-#include <chrono>
-#include <functional>
-#include <map>
 #include <memory>
-#include <optional>
 #include <utility>
+
+#include "common/async/executor.h"
 
 namespace pqkx::rpc {
 
-using Clock = std::chrono::steady_clock;
-
-class Timer;
-
-class EventLoop {
+// Its clock counts time spent suspended, but its sleep does not: after a suspend, timers that have
+// fallen due run at the next event.
+class EventLoop final : public async::Executor {
  public:
-  // Runs a task on another thread. It must run every task that it is given.
-  using Executor = std::function<void(std::function<void()>)>;
-
   EventLoop();
   // For a server: takes the result of ServerBuilder::AddCompletionQueue.
   explicit EventLoop(std::unique_ptr<grpc::CompletionQueue> queue);
 
   // Runs the handlers that are still due. First shut the server down and cancel every call, or it
   // waits for them.
-  ~EventLoop();
+  ~EventLoop() override;
 
   grpc::CompletionQueue* queue() const { return queue_.get(); }
 
@@ -45,12 +35,7 @@ class EventLoop {
     return static_cast<Completion*>(new CompletionOf<Handler>(std::move(handler)));
   }
 
-  // Runs `task` on the loop, soon, and destroys it there. Any thread may call it.
-  void Post(std::function<void()> task);
-
-  // Runs `work` on `executor`, and then `then` on the loop, where both are destroyed. It counts as
-  // a pending operation throughout.
-  void Offload(const Executor& executor, std::function<void()> work, std::function<void()> then);
+  void Post(async::Job job) override;
 
   // Runs handlers until Stop has been called and no operation is pending. Timers do not count.
   void Run();
@@ -65,9 +50,6 @@ class EventLoop {
   void Poll();
 
  private:
-  friend class Timer;
-  using Timers = std::multimap<Clock::time_point, Timer*>;
-
   struct Completion {
     virtual ~Completion() = default;
     virtual void Run(bool ok) = 0;
@@ -80,40 +62,14 @@ class EventLoop {
     Handler handler;
   };
 
-  bool FireTimer();
   bool CompleteOne(gpr_timespec deadline);
-  void Wake(grpc::Alarm& alarm, void* tag);
 
   std::unique_ptr<grpc::CompletionQueue> queue_;
   std::atomic<size_t> pending_ = 0;
   bool stopping_ = false;
-  Timers timers_;
 };
 
-// Runs a function on a loop at a time of the monotonic clock. It makes no call into gRPC, so it is
-// cheap enough to set at every step of a handshake, and a step of the wall clock leaves it alone.
-class Timer {
- public:
-  explicit Timer(EventLoop& loop) : loop_(loop) {}
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
-  ~Timer() { Cancel(); }
-
-  // Replaces any earlier setting. `expired` never runs after Cancel or the destructor, and may
-  // itself set or destroy the timer. Clock::time_point::max() is never.
-  void Set(Clock::time_point deadline, std::function<void()> expired);
-  void Cancel();
-
- private:
-  friend class EventLoop;
-
-  EventLoop& loop_;
-  std::optional<EventLoop::Timers::iterator> entry_;
-  std::function<void()> expired_;
-};
-
-// `duration` from now, without overflow. The second is for ClientContext::set_deadline.
-Clock::time_point TimeIn(Clock::duration duration);
-gpr_timespec DeadlineIn(Clock::duration duration);
+// `duration` from now, for ClientContext::set_deadline.
+gpr_timespec DeadlineIn(async::Duration duration);
 
 }  // namespace pqkx::rpc

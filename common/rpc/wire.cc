@@ -5,6 +5,11 @@
 #include "common/rpc/parse.h"
 
 namespace pqkx::rpc {
+namespace {
+
+Bytes Copied(const std::string& field) { return {field.begin(), field.end()}; }
+
+}  // namespace
 
 v1::Pattern ToProto(Pattern pattern) {
   if (pattern == Pattern::kNN) return v1::PATTERN_NN;
@@ -21,14 +26,57 @@ Result<Offer> FromProto(const v1::Offer& offer) {
                " but must be PATTERN_NN, PATTERN_NK or PATTERN_IK");
 }
 
+v1::HandshakeRequest ToProto(const exchange::Request& request) {
+  v1::HandshakeRequest message;
+  if (request.step == exchange::Request::Step::kConfirm) {
+    message.mutable_confirm()->set_noise(request.noise.data(), request.noise.size());
+    return message;
+  }
+  message.mutable_offer()->set_scheme(request.scheme);
+  message.mutable_offer()->set_pattern(ToProto(request.pattern));
+  message.mutable_offer()->set_noise(request.noise.data(), request.noise.size());
+  return message;
+}
+
+Result<exchange::Request> FromProto(const v1::HandshakeRequest& request) {
+  using Step = exchange::Request::Step;
+  if (request.has_confirm()) {
+    return exchange::Request{.step = Step::kConfirm, .noise = Copied(request.confirm().noise())};
+  }
+  if (!request.has_offer()) {
+    return Error(Reason::kInvalidArgument,
+                 "the request's step is empty; expected offer or confirm");
+  }
+  const Offer offer = PQKX_TRY(FromProto(request.offer()));
+  return exchange::Request{Step::kOffer, request.offer().scheme(), offer.pattern,
+                           Copied(request.offer().noise())};
+}
+
+v1::HandshakeResponse ToProto(const exchange::Response& response) {
+  v1::HandshakeResponse message;
+  if (response.step == exchange::Response::Step::kAnswer) {
+    message.mutable_answer()->set_noise(response.noise.data(), response.noise.size());
+  } else {
+    message.mutable_done()->set_noise(response.noise.data(), response.noise.size());
+  }
+  return message;
+}
+
+exchange::Response FromProto(const v1::HandshakeResponse& response) {
+  using Step = exchange::Response::Step;
+  const size_t size = response.ByteSizeLong();
+  if (response.has_answer()) return {Step::kAnswer, Copied(response.answer().noise()), size};
+  if (response.has_done()) return {Step::kDone, Copied(response.done().noise()), size};
+  return {.wire_bytes = size};
+}
+
 Bytes EncodeKeyRequest(const KeyRequest& request) {
   v1::KeyRequest message;
   message.set_label(request.label);
   message.set_length(request.length);
   message.set_lifetime_seconds(request.lifetime_seconds);
   message.set_rotation(request.rotation);
-  const std::string encoded = message.SerializeAsString();
-  return {encoded.begin(), encoded.end()};
+  return Copied(message.SerializeAsString());
 }
 
 Result<KeyRequest> DecodeKeyRequest(ByteView payload) {
@@ -57,11 +105,6 @@ std::chrono::nanoseconds FromProto(const google::protobuf::Duration& duration) {
   constexpr int64_t kMost = INT64_MAX / 1'000'000'000 - 3;  // Leaves room for any `nanos`.
   return std::chrono::seconds(std::clamp<int64_t>(duration.seconds(), -kMost, kMost)) +
          std::chrono::nanoseconds(duration.nanos());
-}
-
-size_t MaxMessageSize(const Kem& kem) {
-  constexpr size_t kRoom = 1024;  // For the other fields, and for a later version's payloads.
-  return MaxNoiseMessageSize(kem) + kRoom;
 }
 
 }  // namespace pqkx::rpc

@@ -5,15 +5,25 @@
 
 #include <chrono>
 
-#include "pqkx/handshake.h"
+#include "common/exchange/transport.h"
 #include "pqkx/v1/exchange.pb.h"
 
 namespace pqkx::rpc {
+
+// The response header by which Bob says that an Offer has to wait its turn.
+inline constexpr const char* kQueuedHeader = "pqkx-queued";
 
 v1::Pattern ToProto(Pattern pattern);
 
 // The result points into `offer`.
 Result<Offer> FromProto(const v1::Offer& offer);
+
+v1::HandshakeRequest ToProto(const exchange::Request& request);
+Result<exchange::Request> FromProto(const v1::HandshakeRequest& request);
+
+// The step is an Answer or Done.
+v1::HandshakeResponse ToProto(const exchange::Response& response);
+exchange::Response FromProto(const v1::HandshakeResponse& response);
 
 // The payload of Confirm. Decoding refuses an unknown field; KeyRequest::Check does the rest.
 Bytes EncodeKeyRequest(const KeyRequest& request);
@@ -23,8 +33,5 @@ google::protobuf::Duration ToProto(std::chrono::nanoseconds duration);
 
 // Saturates at about 290 years either way.
 std::chrono::nanoseconds FromProto(const google::protobuf::Duration& duration);
-
-// The size of the longest protobuf message in a handshake with `kem`.
-size_t MaxMessageSize(const Kem& kem);
 
 }  // namespace pqkx::rpc

@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace pqkx {
+namespace {
+
+Rotation::Duration Shortened(Rotation::Duration wait, const Rotation::Timing& timing) {
+  return wait - std::chrono::duration_cast<Rotation::Duration>(wait * timing.sooner);
+}
+
+}  // namespace
 
 std::string_view Name(Role role) {
   if (role == Role::kNone) return "none";
@@ -30,7 +37,7 @@ void Rotation::SetInterval(std::optional<Duration> interval, Time now) {
 }
 
 std::optional<KeyRequest> Rotation::Start(Time now) {
-  if (!interval_ || running_ || now < due_) return std::nullopt;
+  if (state(now) != State::kDue) return std::nullopt;
   const auto lifetime = std::min(std::chrono::ceil<std::chrono::seconds>(*interval_) + kGrace,
                                  std::chrono::seconds(UINT32_MAX));
   running_ = Running{.started = now, .lifetime = lifetime};
@@ -39,11 +46,16 @@ std::optional<KeyRequest> Rotation::Start(Time now) {
 }
 
 bool Rotation::Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now) {
+  return Finish(std::move(outcome), confirm_sent, now, Timing());
+}
+
+bool Rotation::Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now,
+                      const Timing& timing) {
   const Running run = std::exchange(running_, std::nullopt).value();
   if (outcome && !run.crossed) {
     Commit({*std::move(outcome), now, now + run.lifetime, /*from_peer=*/false}, now);
     following_ = false;
-    due_ = std::min(due_, run.started + (run.lifetime - kGrace));
+    due_ = std::min(due_, run.started + Shortened(run.lifetime - kGrace, timing));
     return true;
   }
   if (run.crossed && !confirm_sent) return false;  // It changed nothing, and is no longer needed.
@@ -62,7 +74,7 @@ bool Rotation::Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now
   if (!outcome && interval_ && outcome.error().reason() != Reason::kCancelled) {
     last_error_ = outcome.error().message();
   }
-  due_ = std::min(due_, NextRetry(run.started, now));
+  due_ = std::min(due_, NextRetry(run.started, now, timing));
   return false;
 }
 
@@ -94,6 +106,12 @@ Rotation::Time Rotation::NextWake() const {
   return std::min(in_force_ ? in_force_->expires : kNever, interval_ && !running_ ? due_ : kNever);
 }
 
+Rotation::State Rotation::state(Time now) const {
+  if (running_) return running_->crossed ? State::kCrossed : State::kRunning;
+  if (!interval_) return State::kOff;
+  return now < due_ ? State::kWaiting : State::kDue;
+}
+
 Role Rotation::role() const {
   if (interval_) return following_ ? Role::kFollower : Role::kInitiator;
   return peer_rotates_ ? Role::kResponder : Role::kNone;
@@ -107,9 +125,10 @@ void Rotation::Commit(InForce next, Time answered) {
 }
 
 // The back-off runs from the start of the failed handshake, so that a timeout does not add to it.
-Rotation::Time Rotation::NextRetry(Time started, Time now) {
-  const Duration wait = std::exchange(backoff_, std::min<Duration>(2 * backoff_, kLongestBackoff));
-  return std::max<Time>(started + wait, now + kFirstBackoff);
+Rotation::Time Rotation::NextRetry(Time started, Time now, const Timing& timing) {
+  const Duration wait = std::min(backoff_, timing.longest_backoff);
+  backoff_ = timing.backoff_growth * wait;
+  return std::max<Time>(started + Shortened(wait, timing), now + kFirstBackoff);
 }
 
 }  // namespace pqkx

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <set>
 #include <sstream>
 #include <utility>  // Boost 1.74's Asio uses std::exchange without it.
 
@@ -14,10 +15,9 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include "pqkx/text.h"
-#include "server/system/log_throttle.h"
+#include "server/node/monitor.h"
 
 namespace pqkx::server {
 namespace {
@@ -28,21 +28,22 @@ using boost::system::system_error;
 
 constexpr auto kAcceptRetryDelay = std::chrono::milliseconds(50);
 
-std::string PrepareSocket(Tcp::socket& socket, const Tcp::endpoint& caller) {
+CallerAddress PrepareSocket(Tcp::socket& socket, const Tcp::endpoint& caller) {
   boost::system::error_code already_closed;
   socket.set_option(Tcp::no_delay(true), already_closed);
-  return caller.address().to_string();
+  return CallerAddress::Of(caller.address().to_string(), caller.port());
 }
 
-std::string PrepareSocket(UnixStream::socket& /*socket*/, const UnixStream::endpoint& /*caller*/) {
-  return "";
+CallerAddress PrepareSocket(UnixStream::socket& /*socket*/,
+                            const UnixStream::endpoint& /*caller*/) {
+  return {};
 }
 
 template <typename Protocol>
 class AcceptLoop : public Listener {
  public:
-  AcceptLoop(Reactor& reactor, typename Protocol::acceptor acceptor)
-      : acceptor_(std::move(acceptor)), retry_(reactor.context()) {}
+  AcceptLoop(net::Reactor& reactor, typename Protocol::acceptor acceptor)
+      : acceptor_(std::move(acceptor)), reactor_(reactor), retry_(reactor) {}
 
   void Start(Handler handler) override {
     handler_ = std::move(handler);
@@ -59,7 +60,7 @@ class AcceptLoop : public Listener {
   void Accept() {
     acceptor_.async_accept(caller_, [this](auto error, typename Protocol::socket socket) {
       if (error) return Pause(error.message());
-      const std::string caller = PrepareSocket(socket, caller_);
+      const CallerAddress caller = PrepareSocket(socket, caller_);
       const int fd = socket.release();
       fcntl(fd, F_SETFL, O_NONBLOCK);
       fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -70,21 +71,22 @@ class AcceptLoop : public Listener {
 
   // Most often the descriptors have run out. The caller stays in the kernel's queue meanwhile.
   void Pause(const std::string& cause) {
-    if (throttle_.Allow()) spdlog::warn("cannot accept on {}: {}; trying again", address(), cause);
-    retry_.expires_after(kAcceptRetryDelay);
-    retry_.async_wait([this](auto /*never_cancelled*/) { Accept(); });
+    if (throttle_.Allow(reactor_.Now()))
+      spdlog::warn("cannot accept on {}: {}; trying again", address(), cause);
+    retry_.Set(reactor_.Now() + kAcceptRetryDelay, [this] { Accept(); });
   }
 
   typename Protocol::acceptor acceptor_;
   typename Protocol::endpoint caller_;
-  boost::asio::steady_timer retry_;
+  net::Reactor& reactor_;
+  async::Timer retry_;
   Handler handler_;
   LogThrottle throttle_;
 };
 
 class UnixAcceptLoop final : public AcceptLoop<UnixStream> {
  public:
-  UnixAcceptLoop(Reactor& reactor, UnixStream::acceptor acceptor,
+  UnixAcceptLoop(net::Reactor& reactor, UnixStream::acceptor acceptor,
                  boost::asio::posix::stream_descriptor lock)
       : AcceptLoop(reactor, std::move(acceptor)), path_(address()), lock_(std::move(lock)) {}
   ~UnixAcceptLoop() override { unlink(path_.c_str()); }
@@ -94,27 +96,49 @@ class UnixAcceptLoop final : public AcceptLoop<UnixStream> {
   boost::asio::posix::stream_descriptor lock_;
 };
 
-}  // namespace
-
-Result<std::unique_ptr<Listener>> Listener::OnTcp(Reactor& reactor, const std::string& host,
-                                                  uint16_t port) try {
-  const auto endpoints = Tcp::resolver(reactor.context())
-                             .resolve(host, std::to_string(port), Tcp::resolver::numeric_service);
-  const Tcp::endpoint endpoint = *endpoints.begin();
+Tcp::acceptor Listen(net::Reactor& reactor, const Tcp::endpoint& endpoint) {
   Tcp::acceptor acceptor(reactor.context(), endpoint.protocol());
   acceptor.set_option(Tcp::acceptor::reuse_address(true));  // Never SO_REUSEPORT.
   if (endpoint.address().is_v6()) acceptor.set_option(boost::asio::ip::v6_only(false));
   acceptor.bind(endpoint);
   acceptor.listen();
-  return std::make_unique<AcceptLoop<Tcp>>(reactor, std::move(acceptor));
+  return acceptor;
+}
+
+}  // namespace
+
+Result<std::vector<std::unique_ptr<Listener>>> Listener::OnTcp(net::Reactor& reactor,
+                                                               const client::Address& address) try {
+  std::set<boost::asio::ip::address> hosts;
+  for (const auto& entry : Tcp::resolver(reactor.context())
+                               .resolve(address.host, "0", Tcp::resolver::numeric_service)) {
+    hosts.insert(entry.endpoint().address());
+  }
+  std::vector<std::unique_ptr<Listener>> listeners;
+  std::exception_ptr missing;
+  uint16_t port = address.port;
+  for (const boost::asio::ip::address& host : hosts) {
+    try {
+      Tcp::acceptor acceptor = Listen(reactor, {host, port});
+      port = acceptor.local_endpoint().port();
+      listeners.push_back(std::make_unique<AcceptLoop<Tcp>>(reactor, std::move(acceptor)));
+    } catch (const system_error& error) {
+      // `localhost` names ::1 even where IPv6 is off.
+      if (error.code().value() != EADDRNOTAVAIL && error.code().value() != EAFNOSUPPORT) throw;
+      missing = std::current_exception();
+    }
+  }
+  if (listeners.empty()) std::rethrow_exception(missing);
+  return listeners;
 } catch (const system_error& error) {
   const bool in_use = error.code() == boost::asio::error::address_in_use;
-  return Error(Reason::kUnavailable, "cannot listen on ", Quoted(host), " port ", port, ": ",
-               error.code().message(), "; ", in_use ? "stop the program that has it, or " : "",
+  return Error(Reason::kUnavailable, "cannot listen on ", Quoted(address.host), " port ",
+               address.port, ": ", error.code().message(), "; ",
+               in_use ? "stop the program that has it, or " : "",
                "choose another address with --listen");
 }
 
-Result<std::unique_ptr<Listener>> Listener::OnUnixSocket(Reactor& reactor,
+Result<std::unique_ptr<Listener>> Listener::OnUnixSocket(net::Reactor& reactor,
                                                          const std::filesystem::path& path) {
   const auto refusal = [&](const std::string& cause) {
     return Error(Reason::kUnavailable, "cannot use the socket ", path.string(), ": ", cause,

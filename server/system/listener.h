@@ -1,13 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "pqkx/result.h"
-#include "server/system/reactor.h"
+#include "common/net/reactor.h"
+#include "pqkx/client/address.h"
+#include "server/system/caller_address.h"
 
 namespace pqkx::server {
 
@@ -15,17 +16,17 @@ namespace pqkx::server {
 // silently shares a port or takes over a socket that another daemon holds; this one does neither.
 class Listener {
  public:
-  // Takes over `fd`, which is non-blocking and close-on-exec. `address` is the caller's IP
-  // address, or empty on a Unix socket.
-  using Handler = std::function<void(int fd, const std::string& address)>;
+  // Takes over `fd`, which is non-blocking and close-on-exec. `caller` is empty on a Unix socket.
+  using Handler = std::function<void(int fd, const CallerAddress& caller)>;
 
-  // Port 0 takes a free port. "::" takes IPv4 callers too.
-  static Result<std::unique_ptr<Listener>> OnTcp(Reactor& reactor, const std::string& host,
-                                                 uint16_t port);
+  // One for each of the name's addresses that this host has, and at least one. Port 0 takes a free
+  // port. "::" takes IPv4 callers too.
+  static Result<std::vector<std::unique_ptr<Listener>>> OnTcp(net::Reactor& reactor,
+                                                              const client::Address& address);
 
   // Makes the folder if need be, and holds `path`.lock. The owner and the group may connect.
   // The socket file goes when the listener does.
-  static Result<std::unique_ptr<Listener>> OnUnixSocket(Reactor& reactor,
+  static Result<std::unique_ptr<Listener>> OnUnixSocket(net::Reactor& reactor,
                                                         const std::filesystem::path& path);
 
   // The reactor must have stopped, or not yet started.

@@ -1,6 +1,7 @@
 #include "server/system/process.h"
 
 #include <malloc.h>
+#include <openssl/evp.h>
 #include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
@@ -32,6 +33,16 @@ void PrepareProcess() {
   getrlimit(RLIMIT_NOFILE, &descriptors);
   descriptors.rlim_cur = descriptors.rlim_max;
   setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+Status CheckOpenSsl() {
+  EVP_CIPHER* const cipher = EVP_CIPHER_fetch(nullptr, "ChaCha20-Poly1305", nullptr);
+  const bool found = cipher != nullptr;
+  EVP_CIPHER_free(cipher);
+  if (found) return {};
+  return Error(Reason::kFailedPrecondition,
+               "OpenSSL offers no ChaCha20-Poly1305, which every handshake needs; enable its "
+               "default provider, which a FIPS-only openssl.cnf leaves out");
 }
 
 size_t DescriptorLimit() { return sysconf(_SC_OPEN_MAX); }

@@ -4,11 +4,16 @@
 #include <cstddef>
 #include <string_view>
 
+#include "pqkx/result.h"
+
 namespace pqkx::server {
 
 // Forbids core dumps, sets the umask and raises the descriptor limit as far as it goes.
 // Call it before any thread starts.
 void PrepareProcess();
+
+// Fails if OpenSSL, as it is configured, lacks the cipher that every handshake needs.
+Status CheckOpenSsl();
 
 size_t DescriptorLimit();
 

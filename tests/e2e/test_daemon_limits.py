@@ -322,7 +322,7 @@ def test_one_honest_caller_at_full_speed_is_never_refused(host):
     host.start(*METRICS)
     result = host.json("handshake", host.address, "--scheme", "ml-kem-512", "--count", "2000")
     assert result["failures"] == 0
-    assert not any("refusals" in series for series in wire.read_metrics(host))
+    assert {n for series, n in wire.read_metrics(host).items() if "refusals" in series} == {0}
 
 
 @pytest.mark.slow
@@ -330,8 +330,8 @@ def test_a_peers_keepalive_pings_earn_no_disconnect(pair):
     alice, bob = pair
     alice.pqkx("peer", "remove", "bob")
     with TcpRelay(bob.port) as relay:
-        add_peer_via(alice, bob, relay.address, "--rotate", "1h")
+        add_peer_via(alice, bob, relay.address, "--rotate", "1h", "--keepalive", "3s")
         client = Client(alice.socket)
         first = wait_until(lambda: client.peer("bob").key.id)
-        time.sleep(27)  # Five pings; gRPC's default would hang up at the fourth.
+        time.sleep(17)  # Five pings; gRPC's default would hang up at the fourth.
         assert (client.peer("bob").key.id, relay.connections) == (first, 1)

@@ -71,6 +71,27 @@ def test_health_is_served_on_the_port_and_the_socket(server):
     assert next(port.watch_health()).status == SERVING
 
 
+def test_a_name_to_listen_on_is_bound_at_each_of_its_addresses(host):
+    host.start(listen="localhost:0")
+    for family, _, _, _, address in socket.getaddrinfo("localhost", 0, type=socket.SOCK_STREAM):
+        try:
+            socket.create_server(address[:2], family=family).close()
+        except OSError:
+            continue  # This machine does not have that address.
+        socket.create_connection((address[0], host.port)).close()
+    assert Client(f"127.0.0.1:{host.port}").health() == SERVING
+
+
+def test_an_openssl_without_the_cipher_stops_the_start(host):
+    settings = host.folder / "openssl.cnf"
+    settings.write_text(
+        "openssl_conf = init\n[init]\nalg_section = algorithms\n"
+        "[algorithms]\ndefault_properties = fips=yes\n"
+    )
+    env = {**host.env, "OPENSSL_CONF": str(settings)}
+    assert "ChaCha20-Poly1305" in host.run(PQKXD, "--listen", "off", env=env, status=1).stderr
+
+
 def test_an_ipv6_caller_counts_as_its_network(host):
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()

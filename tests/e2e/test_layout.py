@@ -13,7 +13,9 @@ FORBIDDEN = {
     "core/ring": ["core/schemes", "core/catalog"],
     "core/schemes": ["core/catalog", "core/handshake"],
     "core/handshake": ["core/simd", "core/ring", "core/schemes"],
+    "common": ["client", "server", "tests"],
     "client": ["server", "tests"],
+    "server": ["client", "tests"],
 }
 
 # Where the compiler looks, in its order. `core/common` comes before the top-level `common`.

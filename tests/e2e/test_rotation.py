@@ -1,7 +1,7 @@
 """Rotating keys between real daemons.
 
 Where a test rotates once an hour, only recovery can explain a new key. How soon the hosts agree
-again is checked by the simulation in tests/core, and measured by tests/bench/daemon/recovery.py.
+again is checked by tests/simulation, and measured by tests/bench/daemon/recovery.py.
 """
 
 import signal
@@ -158,7 +158,7 @@ def test_a_watcher_who_does_not_read_holds_nobody_up_and_then_gets_the_newest_ke
 def test_keys_agree_again_after_a_silent_partition_that_hides_a_restart(hosts):
     alice, bob = hosts
     with TcpRelay(bob.port) as relay:
-        add_peer_via(alice, bob, relay.address, *HOURLY)
+        add_peer_via(alice, bob, relay.address, *HOURLY, "--keepalive", "5s")
         key = agreed(alice, bob)
         relay.cut()
         bob.daemon.stop(signal.SIGKILL)
@@ -179,23 +179,59 @@ def test_keys_agree_after_the_loss_of_each_message_in_turn(hosts):
 
     with MessageRelay(bob.address) as relay:
         relay.edit = lose
-        add_peer_via(alice, bob, relay.address, *HOURLY)
+        add_peer_via(alice, bob, relay.address, *HOURLY, "--keepalive", "5s")
         agreed(alice, bob)
     assert not to_lose
 
 
-@pytest.mark.slow
-def test_watchers_are_told_when_the_key_of_a_stopped_peer_expires(hosts):
+def test_with_keepalive_off_and_no_port_a_sensor_holds_no_socket_between_rotations(new_host):
+    sensor, hub = new_host("sensor").start(listen="off"), new_host("hub").start()
+    hub.add_peer(sensor)
+    sensor.add_peer(hub, *HOURLY, "--keepalive", "off")
+    key = agreed(sensor, hub)
+    wait_until(lambda: wire.open_connections(hub) == 0, "the sensor to hang up")
+    assert sensor.json("status", "--check")["listen"] == ""
+    assert agreed(sensor, hub).id == key.id
+
+
+def test_the_age_of_its_connection_forces_no_rotation(new_host):
+    limits = {"connection_age_seconds": 1, "step_seconds": 1}
+    alice, bob = new_host("alice").start(), wire.write_settings(new_host("bob"), limits).start()
+    bob.add_peer(alice)
+    with TcpRelay(bob.port) as relay:
+        add_peer_via(alice, bob, relay.address, "--rotate", "9s", "--keepalive", "3s")
+        key = agreed(alice, bob)
+        agreed(alice, bob, other_than=key)
+        assert Client(bob.socket).status().uptime.seconds >= 8
+        assert relay.connections == 1
+
+
+def test_a_peers_public_key_is_fetched_once_and_again_only_if_its_file_is_damaged(hosts):
     alice, bob = hosts
-    alice.add_peer(bob, "--rotate", "1s")
-    agreed(alice, bob)
+    alice.add_peer(bob, *HOURLY)
+    key = agreed(alice, bob)
+    kept = alice.dir / "state/public-keys" / bob.fingerprint
+    written = kept.stat().st_mtime_ns
     alice.daemon.stop()
-    started = time.monotonic()
-    assert any(
-        not state.HasField("key") for state in Client(bob.socket).watch("alice", timeout=120)
-    )
-    assert time.monotonic() - started > 30  # The key outlived its peer, as it should.
-    assert "expired" in bob.daemon.stderr
+    key = agreed(alice.start(), bob, other_than=key)
+    assert kept.stat().st_mtime_ns == written
+
+    kept.write_bytes(Client(alice.address).info().identity_public_key)
+    alice.daemon.stop()
+    agreed(alice.start(), bob, other_than=key)
+    assert kept.read_bytes() == Client(bob.address).info().identity_public_key
+    alice.pqkx("peer", "remove", "bob")
+    assert not kept.exists()
+
+
+def test_the_next_endpoint_is_tried_if_one_refuses_or_is_silent(
+    hosts, closed_address, silent_address
+):
+    alice, bob = hosts
+    add_peer_via(alice, bob, f"{closed_address},{silent_address},{bob.address}", *HOURLY)
+    agreed(alice, bob)
+    assert Client(alice.socket).peer("bob").failures == 0
+    assert alice.json("handshake", "--peer", "bob")["failures"] == 0
 
 
 def fake_the_wall_clock(host):
@@ -239,7 +275,7 @@ def test_keepalive_pings_survive_a_step_back_of_the_wall_clock(hosts):
     alice, bob = hosts
     offset = fake_the_wall_clock(alice)
     with TcpRelay(bob.port) as relay:
-        add_peer_via(alice, bob, relay.address, *HOURLY)
+        add_peer_via(alice, bob, relay.address, *HOURLY, "--keepalive", "5s")
         agreed(alice, bob)
         # A thread that goes to sleep meanwhile gives the kernel a time that is a day ahead of the
         # kernel's clock, just as after a real step back.

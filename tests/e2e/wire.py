@@ -30,9 +30,9 @@ PUBLIC_KEYS = {"ml-kem-768": bytes(1184), "x-wing": bytes(1184) + b"\x09" + byte
 
 @functools.cache
 def _message_classes():
-    protos = [*(ROOT / "proto/pqkx/v1").glob("*.proto"), ROOT / "server/services/health.proto"]
+    protos = [*(ROOT / "proto/pqkx/v1").glob("*.proto"), ROOT / "server/rpc/health.proto"]
     with tempfile.NamedTemporaryFile() as out:
-        paths = [f"-I{ROOT}/proto", f"-I{ROOT}/server/services"]
+        paths = [f"-I{ROOT}/proto", f"-I{ROOT}/server/rpc"]
         run("protoc", *paths, "--include_imports", f"-o{out.name}", *protos)
         files = descriptor_pb2.FileDescriptorSet.FromString(out.read()).file
     classes = message_factory.GetMessages(files)

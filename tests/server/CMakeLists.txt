@@ -1,2 +1,7 @@
 pqkx_add_test(server_test connection_table_test.cc daemon_test.cc key_store_test.cc limits_test.cc
-              LINK pqkx_server pqkx_test_noisy)
+              LINK pqkx_server pqkx::client pqkx_test_noisy)
+
+add_test(NAME node_purity
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/node_purity ${CMAKE_NM} $<TARGET_FILE:pqkx_net>
+          $<TARGET_FILE:pqkx_node> $<TARGET_FILE:pqkx_exchange>
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

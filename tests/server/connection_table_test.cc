@@ -1,4 +1,4 @@
-#include "server/limits/connection_table.h"
+#include "server/system/connection_table.h"
 
 #include <gmock/gmock.h>
 #include <netinet/in.h>
@@ -13,6 +13,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+using namespace std::chrono_literals;
 
 class Connections : public testing::Test {
  protected:
@@ -23,16 +24,21 @@ class Connections : public testing::Test {
     ASSERT_EQ(getsockname(listener_.get(), address(), &size), 0);
   }
 
-  // Returns the daemon's end of a connection, on which `bytes` wait unread.
-  int Admit(const Source& source, size_t bytes) {
+  // Returns the daemon's end of a connection, on which `hundreds` of bytes wait unread.
+  int Admit(const Source& source, size_t hundreds) {
+    const size_t bytes = 100 * hundreds;
     const int caller = sockets_.emplace_back(socket(AF_INET, SOCK_STREAM, 0)).get();
     EXPECT_EQ(connect(caller, address(), sizeof address_), 0);
     const int fd = sockets_.emplace_back(accept(listener_.get(), nullptr, nullptr)).get();
     Bytes data(bytes);
     EXPECT_TRUE(config::WriteAll(caller, data));
     EXPECT_EQ(recv(fd, data.data(), bytes, MSG_PEEK | MSG_WAITALL), static_cast<ssize_t>(bytes));
-    EXPECT_TRUE(table_.Admit(fd, source, 100));
+    EXPECT_TRUE(table_.Admit(fd, CallerAddress::Of(source, fd), 100, kOpened));
     return fd;
+  }
+
+  InboundConnection& Find(const Source& source, int fd) {
+    return *table_.Find(CallerAddress::Of(source, fd));
   }
 
   static bool CanRead(int fd) {
@@ -42,6 +48,7 @@ class Connections : public testing::Test {
 
   sockaddr* address() { return reinterpret_cast<sockaddr*>(&address_); }
 
+  static constexpr async::Time kOpened{1h};
   sockaddr_in address_{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   config::Descriptor listener_{socket(AF_INET, SOCK_STREAM, 0)};
   std::list<config::Descriptor> sockets_;
@@ -55,6 +62,28 @@ TEST_F(Connections, TheFewestSourcesThatSentHalfAreResetAndTheirBytesDropped) {
   for (const int fd : heavy) EXPECT_FALSE(CanRead(fd));
   for (const int fd : light) EXPECT_TRUE(CanRead(fd));
   EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("c"));
+}
+
+TEST_F(Connections, WhatCountsIsWhatAStrangerHoldsNow) {
+  Find("busy", Admit("busy", 500)).bytes_consumed = 49'000;
+  Find("peer", Admit("peer", 500)).is_peer = true;
+  Admit("hoarder", 100);
+  EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("hoarder"));
+  EXPECT_THAT(table_.ResetHeaviestSources(), IsEmpty());
+}
+
+TEST_F(Connections, AgeCutsAllButThoseThatCarryARotation) {
+  const int plain = Admit("a", 1);
+  const int rotating = Admit("b", 1);
+  Find("b", rotating).rotations = 1;
+  EXPECT_EQ(table_.ResetAged(60s, kOpened + 10s), kOpened + 60s);
+  EXPECT_TRUE(CanRead(plain));
+  EXPECT_EQ(table_.ResetAged(60s, kOpened + 60s), kOpened + 120s);
+  EXPECT_FALSE(CanRead(plain));
+  EXPECT_TRUE(CanRead(rotating));
+  Find("b", rotating).rotations = 0;
+  EXPECT_EQ(table_.ResetAged(60s, kOpened + 120s), async::kNever);
+  EXPECT_FALSE(CanRead(rotating));
 }
 
 TEST_F(Connections, ADescriptorThatNowNamesAnotherSocketIsLeftAlone) {

@@ -46,7 +46,7 @@ class RunningDaemon {
     dir_ = mkdtemp(folder.data());
     daemon_ = Daemon::Start({.paths = {.dir = dir_, .socket = dir_ / "api.sock"},
                              .kems = std::move(kems),
-                             .listen = client::Address{"127.0.0.1", 0},
+                             .listen = config::Listen(client::Address{"127.0.0.1", 0}),
                              .allow = "all"})
                   .value();
     thread_ = std::thread([this] { daemon_->Run(); });

@@ -1,6 +1,8 @@
-#include "server/peers/key_store.h"
+#include "server/store/memory_store.h"
 
 #include <gtest/gtest.h>
+
+#include "simulation/pretend_time.h"
 
 namespace pqkx::server {
 namespace {
@@ -9,65 +11,91 @@ using namespace std::chrono_literals;
 
 class KeyStoreTest : public testing::Test {
  protected:
-  static SessionSecret SecretNumber(uint8_t number) {
-    SessionSecret::Value value;
-    value.Expose().fill(number);
-    return SessionSecret(std::move(value));
+  static SecretBytes SecretNumber(uint8_t number) { return SecretBytes(Bytes(32, number)); }
+
+  Status Put(uint8_t number, async::Duration lifetime, async::Duration at = 0s) {
+    SkipTo(at);
+    Status stored = Error(Reason::kInternal);
+    store.Put(peer, "db", {KeyId{{number}}, SecretNumber(number), time.Now() + lifetime},
+              {.per_peer = 2, .in_all = 3}, [&](const Status& status) { stored = status; });
+    return stored;
   }
 
-  Status Put(uint8_t number, uint32_t lifetime_seconds, Clock::duration at = 0s) {
-    const KeyRequest request{.label = "db", .length = 32, .lifetime_seconds = lifetime_seconds};
-    return store.Put(SecretNumber(number), request, /*capacity=*/2, Time(at));
+  Result<Key> Claim(uint8_t number, async::Duration at, const std::string& request_id = "") {
+    SkipTo(at);
+    Result<Key> claimed = Error(Reason::kInternal);
+    store.Take(peer, {KeyId{{number}}, "db", request_id},
+               [&](Result<Key> key) { claimed = std::move(key); });
+    return claimed;
   }
 
-  Result<ClaimedKey> Claim(uint8_t number, Clock::duration at, std::string_view request_id = "") {
-    return store.Claim(SecretNumber(number).id(), "db", request_id, Time(at));
-  }
+  // No timer runs, so the store must not rely on one.
+  void SkipTo(async::Duration at) { time.Skip(start + at - time.Now()); }
 
-  KeyStore store;
+  simulation::PretendTime time;
+  const async::Time start = time.Now();
+  MemoryStore store{time};
+  Fingerprint peer{{1}};
 };
 
-TEST_F(KeyStoreTest, AClaimGetsTheDerivedKeyOnce) {
-  Put(1, 10).value();
-  const ClaimedKey claimed = Claim(1, 1s).value();
-  EXPECT_TRUE(ConstantTimeEqual(claimed.secret.Expose(),
-                                SecretNumber(1).DeriveKey("db", 32).value().Expose()));
-  EXPECT_EQ(claimed.expires, Time(10s));
+TEST_F(KeyStoreTest, AClaimGetsTheKeyOnce) {
+  Put(1, 10s).value();
+  const Key claimed = Claim(1, 1s).value();
+  EXPECT_TRUE(ConstantTimeEqual(claimed.secret.Expose(), SecretNumber(1).Expose()));
+  EXPECT_EQ(claimed.expires, start + 10s);
   EXPECT_EQ(Claim(1, 1s).error().reason(), Reason::kNotFound);
-  EXPECT_EQ(store.NextSweep(), Time::max());
 }
 
-TEST_F(KeyStoreTest, AKeyLastsExactlyItsLifetimeAndZeroMeansFiveMinutes) {
-  Put(1, 0).value();
-  Put(2, 10).value();
-  EXPECT_EQ(store.NextSweep(), Time(10s));
+TEST_F(KeyStoreTest, AKeyLastsExactlyItsLifetime) {
+  Put(1, 300s).value();
+  Put(2, 10s).value();
   EXPECT_FALSE(Claim(2, 10s));
-  EXPECT_EQ(store.NextSweep(), Time(300s));
   EXPECT_TRUE(Claim(1, 300s - 1ns));
 }
 
+TEST_F(KeyStoreTest, AKeyIsWipedOnTimeThoughNobodyAsks) {
+  Put(1, 10s).value();
+  time.RunFor(10s - 1ns);
+  EXPECT_EQ(store.Unclaimed(peer), 1U);
+  time.RunFor(1ns);
+  EXPECT_EQ(store.Unclaimed(peer), 0U);
+}
+
+TEST_F(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
+  const Fingerprint first = peer;
+  EXPECT_TRUE(Put(1, 10s) && Put(2, 10s));
+  peer = Fingerprint{{2}};
+  EXPECT_FALSE(Claim(1, 0s));
+  EXPECT_TRUE(Put(3, 10s));
+  EXPECT_EQ(Put(4, 10s).error().reason(), Reason::kResourceExhausted);
+  store.Drop(first);
+  EXPECT_EQ(std::pair(store.Unclaimed(first), store.Unclaimed(peer)),
+            std::pair(size_t{0}, size_t{1}));
+  EXPECT_TRUE(Put(4, 10s));
+}
+
 TEST_F(KeyStoreTest, ARequestIdRepeatsAClaimForThirtySecondsFromTheFirst) {
-  Put(1, 10).value();
-  Put(2, 1000).value();
+  Put(1, 10s).value();
+  Put(2, 1000s).value();
   for (const uint8_t number : {1, 2}) EXPECT_TRUE(Claim(number, 9s, "job"));
-  EXPECT_EQ(store.unclaimed(), 0U);
+  EXPECT_EQ(store.Unclaimed(peer), 0U);
   for (const uint8_t number : {1, 2}) {
     EXPECT_FALSE(Claim(number, 38s, "other"));
     EXPECT_FALSE(Claim(number, 38s));
     EXPECT_TRUE(Claim(number, 38s, "job"));
   }
   for (const uint8_t number : {1, 2}) EXPECT_FALSE(Claim(number, 39s, "job"));
-  EXPECT_EQ(store.unclaimed(), 0U);
+  EXPECT_EQ(store.Unclaimed(peer), 0U);
 }
 
 TEST_F(KeyStoreTest, AFullStoreRefusesUntilAKeyExpiresOrIsClaimed) {
-  Put(1, 10).value();
-  Put(2, 100).value();
-  EXPECT_EQ(Put(3, 100, 9s).error().reason(), Reason::kResourceExhausted);
-  EXPECT_TRUE(Put(3, 100, 10s));
-  EXPECT_FALSE(Put(4, 100, 10s));
+  Put(1, 10s).value();
+  Put(2, 100s).value();
+  EXPECT_EQ(Put(3, 100s, 9s).error().reason(), Reason::kResourceExhausted);
+  EXPECT_TRUE(Put(3, 100s, 10s));
+  EXPECT_FALSE(Put(4, 100s, 10s));
   EXPECT_TRUE(Claim(2, 11s, "job"));
-  EXPECT_TRUE(Put(4, 100, 11s));
+  EXPECT_TRUE(Put(4, 100s, 11s));
 }
 
 }  // namespace

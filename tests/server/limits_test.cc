@@ -4,43 +4,48 @@
 #include <latch>
 #include <thread>
 
-#include "server/limits/fair_queue.h"
-#include "server/limits/fair_seats.h"
-#include "server/limits/scheduler.h"
-#include "server/limits/source.h"
+#include "server/node/fair_slots.h"
+#include "server/system/caller_address.h"
+#include "server/system/scheduler.h"
 
 namespace pqkx::server {
 namespace {
 
 TEST(Source, IsAnIpv4AddressOrAnIpv6Network) {
-  EXPECT_EQ(SourceOfCaller("ipv4:192.0.2.1:4000"), "192.0.2.1");
-  EXPECT_EQ(SourceOfAddress("::ffff:192.0.2.1"), "192.0.2.1");
-  EXPECT_EQ(SourceOfAddress("2001:db8:0:1:aaaa::7"), "2001:db8:0:1::/64");
-  EXPECT_EQ(SourceOfCaller("ipv6:%5B2001:db8:0:1:bbbb::8%5D:4000"), "2001:db8:0:1::/64");
-  EXPECT_EQ(SourceOfCaller("ipv6:%5Bfe80::1%252%5D:4000"), SourceOfAddress("fe80::2%eth0"));
-  EXPECT_EQ(SourceOfCaller("unix:"), "local");
+  EXPECT_EQ(AddressOfCaller("ipv4:192.0.2.1:4000").source, "192.0.2.1");
+  EXPECT_EQ(CallerAddress::Of("2001:db8:0:1:aaaa::7", 1).source, "2001:db8:0:1::/64");
+  EXPECT_EQ(AddressOfCaller("ipv6:%5B2001:db8:0:1:bbbb::8%5D:4000").source, "2001:db8:0:1::/64");
+  EXPECT_EQ(AddressOfCaller("unix:").source, "local");
 }
 
-TEST(FairSeats, OneSourceMayFillThemButCannotKeepAnotherOut) {
-  FairSeats<int> seats;
-  for (int holder = 0; holder < 4; ++holder) EXPECT_FALSE(seats.Admit("a", holder, 4)->unseated);
-  EXPECT_FALSE(seats.Admit("a", 4, 4));
-  EXPECT_EQ(seats.Admit("b", 10, 4)->unseated, 0);
-  EXPECT_EQ(seats.Admit("b", 11, 4)->unseated, 1);
-  EXPECT_FALSE(seats.Admit("b", 12, 4));
-  EXPECT_FALSE(seats.Admit("a", 5, 4));
-  EXPECT_EQ(seats.size(), 4U);
+TEST(CallerAddress, IsTheSameFromGrpcAndFromAccept) {
+  EXPECT_EQ(AddressOfCaller("ipv4:192.0.2.1:4000"), CallerAddress::Of("::ffff:192.0.2.1", 4000));
+  EXPECT_EQ(AddressOfCaller("ipv6:%5Bfe80::1%252%5D:40"), CallerAddress::Of("fe80::1%eth0", 40));
+  EXPECT_NE(AddressOfCaller("ipv4:192.0.2.1:4000"), CallerAddress::Of("192.0.2.1", 4001));
 }
 
-TEST(FairSeats, NobodyLosesAnOnlySeatAndAnUnseatedHolderFreesNothing) {
-  FairSeats<int> seats;
-  const auto first = seats.Admit("a", 0, 2)->ticket;
-  const auto second = seats.Admit("a", 1, 2)->ticket;
-  EXPECT_EQ(seats.Admit("b", 2, 2)->unseated, 0);
-  seats.Release("a", first);
-  EXPECT_FALSE(seats.Admit("c", 3, 2));
-  seats.Release("a", second);
-  EXPECT_TRUE(seats.Admit("c", 3, 2));
+TEST(FairSlots, OneSourceMayFillThemButCannotKeepAnotherOut) {
+  FairSlots<int> slots;
+  for (int holder = 1; holder <= 4; ++holder) {
+    EXPECT_EQ(slots.Admit("a", holder, 4).outcome, Admitted::kYes);
+  }
+  EXPECT_EQ(slots.Admit("a", 5, 4).outcome, Admitted::kNo);
+  EXPECT_EQ(slots.Admit("b", 10, 4).displaced, 1);
+  EXPECT_EQ(slots.Admit("b", 11, 4).displaced, 2);
+  EXPECT_EQ(slots.Admit("b", 12, 4).outcome, Admitted::kNo);
+  EXPECT_EQ(slots.Admit("a", 6, 4).outcome, Admitted::kNo);
+  EXPECT_EQ(slots.size(), 4U);
+}
+
+TEST(FairSlots, NobodyLosesAnOnlySlotAndADisplacedHolderFreesNothing) {
+  FairSlots<int> slots;
+  const auto first = slots.Admit("a", 1, 2).ticket;
+  const auto second = slots.Admit("a", 2, 2).ticket;
+  EXPECT_EQ(slots.Admit("b", 3, 2).displaced, 1);
+  slots.Release("a", first);
+  EXPECT_EQ(slots.Admit("c", 4, 2).outcome, Admitted::kNo);
+  slots.Release("a", second);
+  EXPECT_EQ(slots.Admit("c", 4, 2).outcome, Admitted::kYes);
 }
 
 TEST(FairQueue, SourcesTakeTurnsHoweverMuchOneHasQueued) {
@@ -58,7 +63,8 @@ TEST(FairQueue, SourcesTakeTurnsHoweverMuchOneHasQueued) {
 }
 
 TEST(Scheduler, ALoneCallersFastSchemeNeverLeavesTheLoop) {
-  Scheduler scheduler(2, [](const Scheduler::Job&) { FAIL() << "a worker ran it"; });
+  net::Reactor never_run;
+  Scheduler scheduler(never_run, 2);
   const int stream = 0;
   int done = 0;
   for (int step = 0; step < 100; ++step) scheduler.Run("a", &stream, false, [] {}, [&] { ++done; });
@@ -69,7 +75,8 @@ TEST(Scheduler, ALoneCallersFastSchemeNeverLeavesTheLoop) {
 TEST(Scheduler, CompetingCallersUseEveryWorker) {
   constexpr int kWorkers = 3;
   const std::thread::id loop = std::this_thread::get_id();
-  Scheduler scheduler(kWorkers, [](const Scheduler::Job&) {});
+  net::Reactor never_run;
+  Scheduler scheduler(never_run, kWorkers);
   std::latch all_at_once(kWorkers);
   const auto work = [&] {
     if (std::this_thread::get_id() != loop) all_at_once.arrive_and_wait();

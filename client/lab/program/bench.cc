@@ -73,10 +73,17 @@ int BenchSign(const Arguments& arguments) {
   return session.Finish();
 }
 
+// A run measures one path, so it does not move among a peer's endpoints.
+const client::Address& FirstToAnswer(const std::vector<client::Address>& addresses) {
+  return *std::find_if(addresses.begin(), addresses.end() - 1, [](const client::Address& address) {
+    return static_cast<bool>(client::Connection(address).Connect(client::kFollowLink));
+  });
+}
+
 int BenchHandshake(const Arguments& arguments) {
   BenchSession session(arguments);
-  const auto [address, options] = cli::ChooseTarget(arguments);
-  HandshakePlan plan{.address = address,
+  const auto [addresses, options] = cli::ChooseTarget(arguments);
+  HandshakePlan plan{.address = FirstToAnswer(addresses),
                      .options = options,
                      .kems = ChosenSchemes(arguments, session.catalog()),
                      .links = ChosenLinks(arguments),

@@ -4,6 +4,24 @@
 //   if (rotation.Expire(now)) TellWatchers();
 //   if (auto request = rotation.Start(now)) RunHandshake(*request);  // It ends in Finish.
 //   timer.Set(rotation.NextWake());
+//
+// Accept and Expire change the key in force in any state. The states are of this host's own turn:
+//
+//   State     Event                                     Next
+//   kOff      SetInterval                               kDue
+//   kWaiting  the interval, a back-off or the peer's    kDue
+//             key has run out
+//   kWaiting  StreamEnded                               kWaiting, for kFirstBackoff at most
+//   kDue      Start                                     kRunning
+//   kDue      Accept                                    kWaiting, until the peer's key expires
+//   kRunning  Accept                                    kCrossed
+//   kRunning  Finish, with a secret                     kWaiting, for the interval
+//   kRunning  Finish, refused while holding the         kWaiting, until that key expires
+//             leader's key
+//   kRunning  Finish, with any other error              kWaiting, for a back-off
+//   kCrossed  Finish, before Confirm or refused         kWaiting, until the peer's key expires
+//   kCrossed  Finish otherwise: either may be in force  kWaiting, for a back-off
+//   any       SetInterval with none                     kOff, after any Finish that is owed
 #pragma once
 
 #include <chrono>
@@ -35,12 +53,21 @@ class Rotation {
   static constexpr std::chrono::milliseconds kFirstBackoff{500};
   static constexpr std::chrono::milliseconds kLongestBackoff{5000};
 
-  // For each handshake. A lost message costs this and kFirstBackoff, which leaves time for another
-  // handshake within ten seconds.
+  // A fixed limit for a handshake, for a driver that does not measure its link. A lost message
+  // costs this and kFirstBackoff, which leaves time for another handshake within ten seconds.
   static constexpr std::chrono::seconds kTimeout{7};
 
   // kTimeout, and for a scheme with large messages the time that they take on a slow link.
   static Duration Timeout(const Kem& kem);
+
+  enum class State { kOff, kWaiting, kDue, kRunning, kCrossed };
+
+  // For the wait that follows a handshake.
+  struct Timing {
+    Duration longest_backoff = kLongestBackoff;
+    int backoff_growth = 2;
+    double sooner = 0;  // The fraction by which the interval or the back-off is shortened.
+  };
 
   struct InForce {
     SessionSecret secret;
@@ -59,6 +86,7 @@ class Rotation {
 
   // The end of the handshake that Start asked for. True if the secret in force changed.
   bool Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now);
+  bool Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now, const Timing& timing);
 
   // The peer's rotation, once its Confirm has passed every other check. `answered` is when this
   // host made that handshake's Answer: the monotonic clock is what numbers the Answers.
@@ -75,6 +103,7 @@ class Rotation {
   Time NextWake() const;
 
   const std::optional<InForce>& in_force() const { return in_force_; }
+  State state(Time now) const;
   Role role() const;
 
   // Why this host's last rotation failed. Empty if it did not, or a later one has succeeded.
@@ -88,7 +117,7 @@ class Rotation {
   };
 
   void Commit(InForce next, Time answered);
-  Time NextRetry(Time started, Time now);
+  Time NextRetry(Time started, Time now, const Timing& timing);
 
   bool leads_;  // This host has the lower fingerprint.
   std::optional<Duration> interval_;

@@ -4,7 +4,7 @@
 //   grpc_contestants PQKXD_ADDRESS BARE_ADDRESS
 #include <grpcpp/grpcpp.h>
 
-#include "common/rpc/channel.h"
+#include "common/rpc/library.h"
 #include "contest.h"
 #include "pqkx/catalog.h"
 #include "pqkx/client/connection.h"
@@ -72,10 +72,23 @@ const Kem& MlKem() { return *FindKem("ml-kem-768").value(); }
   }
 }
 
+// gRPC's own way of connecting, without what it would spend on features that pqkx does not use.
+std::shared_ptr<grpc::Channel> NewChannel(const client::Address& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  for (const char* feature : {GRPC_ARG_ENABLE_RETRIES, GRPC_ARG_ENABLE_HTTP_PROXY,
+                              GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, GRPC_ARG_HTTP2_BDP_PROBE,
+                              GRPC_ARG_ENABLE_CHANNELZ}) {
+    arguments.SetInt(feature, 0);
+  }
+  return grpc::CreateCustomChannel("ipv4:" + address.ToString(), grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
 class BareClient {
  public:
   explicit BareClient(const client::Address& address)
-      : address_(address), stub_(rpc::NewChannel(address)) {
+      : address_(address), stub_(NewChannel(address)) {
     offer_.mutable_offer()->set_scheme(MlKem().name());
     offer_.mutable_offer()->set_pattern(v1::PATTERN_NN);
     offer_.mutable_offer()->mutable_noise()->resize(MlKem().info().sizes.public_key);
@@ -115,7 +128,7 @@ class BareClient {
 
   Elapsed ColdCall() {
     const Stopwatch stopwatch;
-    v1::ExchangeService::Stub stub(rpc::NewChannel(address_));
+    v1::ExchangeService::Stub stub(NewChannel(address_));
     Call(stub);
     return stopwatch.Read();
   }

@@ -7,7 +7,8 @@
 #include <thread>
 
 #include "client/lib/test_bob.h"
-#include "common/rpc/initiator.h"
+#include "common/exchange/initiator.h"
+#include "common/rpc/dialer.h"
 #include "support/noisy_kem.h"
 
 namespace pqkx::test {
@@ -17,6 +18,8 @@ using namespace std::chrono_literals;
 using client::Connection;
 using client::HandshakeOptions;
 using client::HandshakeReport;
+using exchange::Initiator;
+using exchange::Limit;
 
 // A loopback port. If it listens, the kernel accepts connections and nothing ever replies.
 class SilentPort {
@@ -270,65 +273,92 @@ TEST_F(Calling, ProxyVariablesAreIgnored) {
   unsetenv("no_grpc_proxy");
 }
 
-TEST_F(Calling, ManyAtOnceShareAFewStreams) {
+TEST_F(Calling, AnEndpointThatRefusesOrStaysSilentIsPassedOver) {
   Serve();
-  rpc::EventLoop loop;
-  rpc::Initiator initiator(loop, bob_->address(), {.max_streams = 3});
-  std::set<KeyId> ids;
-  for (int i = 0; i < 50; ++i) {
-    initiator.Handshake(ik_, [&](HandshakeReport report) { ids.insert(report.secret->id()); });
-  }
-  while (ids.size() < 50) loop.RunOne();
-  EXPECT_EQ(ids, bob_->seen().keys);
-  EXPECT_LE(bob_->seen().streams, 3);
+  const SilentPort silent(/*listens=*/true);
+  const client::Address closed = SilentPort(/*listens=*/false).address();
+  Connection connection = Connection::ToAny({closed, silent.address(), bob_->address()});
+  EXPECT_TRUE(connection.Handshake(ik_).secret);
+  EXPECT_TRUE(silent.WasCalled());
 }
 
-TEST_F(Calling, DestroyingTheInitiatorCancelsEachCallOnceAndLater) {
-  Serve(Withhold(v1::HandshakeResponse::kAnswer));
-  std::vector<Reason> reasons;
-  {
-    rpc::EventLoop loop;
-    std::optional<rpc::Initiator> initiator;
-    initiator.emplace(loop, bob_->address(), rpc::Initiator::Options{.max_streams = 2});
-    for (const HandshakeOptions& options : {nn_, ik_, nn_}) {
-      initiator->Handshake(options, [&](HandshakeReport report) {
-        reasons.push_back(report.secret.error().reason());
-      });
-    }
-    initiator->GetInfo(60s, [&](const auto& info) { reasons.push_back(info.error().reason()); });
-    initiator.reset();
-    EXPECT_THAT(reasons, testing::IsEmpty());
+TEST_F(Calling, AnErrorNamesEachEndpoint) {
+  const SilentPort one(/*listens=*/false);
+  const SilentPort other(/*listens=*/false);
+  const Status status = Connection::ToAny({one.address(), other.address()}).Connect(60s);
+  for (const SilentPort* port : {&one, &other}) {
+    EXPECT_THAT(status, FailsWith(Reason::kUnavailable, port->address().ToString()));
   }
+}
+
+class Initiating : public Calling {
+ protected:
+  Initiator& Make(Initiator::Options options) {
+    Serve(std::move(fault_));
+    return initiator_.emplace(loop_, dialer_, std::vector{bob_->address()}, std::move(options));
+  }
+
+  void Shake(const HandshakeOptions& options, async::Callback<HandshakeReport> done) {
+    calls_.push_back(initiator_->Handshake(options, Limit::From(60s), std::move(done)));
+  }
+
+  TestBob::Fault fault_;
+  std::vector<std::jthread> workers_;
+  rpc::EventLoop loop_;
+  rpc::GrpcDialer dialer_{loop_};
+  std::optional<Initiator> initiator_;
+  std::vector<async::Handle> calls_;
+};
+
+TEST_F(Initiating, ManyAtOnceShareAFewStreams) {
+  Make({.max_streams = 3});
+  std::set<KeyId> ids;
+  for (int i = 0; i < 50; ++i) Shake(ik_, [&](auto report) { ids.insert(report.secret->id()); });
+  while (ids.size() < 50) loop_.RunOne();
+  EXPECT_EQ(ids, bob_->seen().keys);
+  EXPECT_LE(bob_->seen().streams, 3);
+  EXPECT_EQ(bob_->seen().connections.size(), 1U);
+}
+
+TEST_F(Initiating, DestroyingTheInitiatorCancelsEachCallOnceAndLater) {
+  fault_ = Withhold(v1::HandshakeResponse::kAnswer);
+  Make({.max_streams = 2});
+  std::vector<Reason> reasons;
+  for (const HandshakeOptions& options : {nn_, ik_, nn_}) {
+    Shake(options, [&](auto report) { reasons.push_back(report.secret.error().reason()); });
+  }
+  calls_.push_back(initiator_->GetInfo(
+      Limit(), [&](const auto& info) { reasons.push_back(info.error().reason()); }));
+  initiator_.reset();
+  EXPECT_THAT(reasons, testing::IsEmpty());
+  loop_.Poll();
   EXPECT_EQ(reasons, std::vector(4, Reason::kCancelled));
 }
 
-TEST_F(Calling, TheEndOfAnIdleStreamIsNoticed) {
-  Serve();
-  rpc::EventLoop loop;
+TEST_F(Initiating, TheEndOfAnIdleStreamIsNoticed) {
   int events = 0;
-  rpc::Initiator initiator(
-      loop, bob_->address(),
-      {.keepalive = true, .on_stream_end = [&](const Error&) { events += 10; }});
-  initiator.Handshake(nn_, [&](HandshakeReport report) { events += report.secret ? 1 : 100; });
-  while (events == 0) loop.RunOne();
+  Make({.keepalive = 5s, .on_stream_end = [&](const Error&) { events += 10; }});
+  Shake(nn_, [&](auto report) { events += report.secret ? 1 : 100; });
+  while (events == 0) loop_.RunOne();
   const std::jthread stopper([&] { bob_.reset(); });
-  while (events == 1) loop.RunOne();
+  while (events == 1) loop_.RunOne();
   EXPECT_EQ(events, 11);
 }
 
-TEST_F(Calling, ASlowSchemeRunsOffTheLoop) {
-  Serve();
+TEST_F(Initiating, ASlowSchemeRunsOffTheLoop) {
   const SlowKem slow(*kem_);
-  std::vector<std::jthread> workers;
-  rpc::EventLoop loop;
-  rpc::Initiator initiator(loop, bob_->address(),
-                           {.run_slow = [&](auto task) { workers.emplace_back(std::move(task)); }});
+  Make({.offload = [&](async::Job work, async::Job done) {
+    workers_.emplace_back([this, work = std::move(work), done = std::move(done)] {
+      work();
+      loop_.Post(done);
+    });
+  }});
   std::optional<KeyId> id;
-  initiator.Handshake({.kem = &slow, .timeout = 60s},
-                      [&](HandshakeReport report) { id = report.secret->id(); });
-  while (!id) loop.RunOne();
+  Shake({.kem = &slow}, [&](auto report) { id = report.secret->id(); });
+  while (!id) loop_.RunOne();
   EXPECT_TRUE(bob_->seen().keys.contains(*id));
-  EXPECT_EQ(workers.size(), 2U);
+  EXPECT_EQ(workers_.size(), 2U);
+  workers_.clear();
 }
 
 }  // namespace

@@ -23,12 +23,12 @@ TEST(EventLoop, RunsWhatOtherThreadsPostUntilStopped) {
 TEST(EventLoop, TimersFireInOrderAndCanBeMovedCancelledOrDestroyed) {
   rpc::EventLoop loop;
   std::string fired;
-  rpc::Timer moved(loop);
-  rpc::Timer cancelled(loop);
-  rpc::Timer never(loop);
-  auto doomed = std::make_unique<rpc::Timer>(loop);
-  const auto start = rpc::Clock::now();
-  never.Set(rpc::TimeIn(rpc::Clock::duration::max()), [&] { fired += "never "; });
+  async::Timer moved(loop);
+  async::Timer cancelled(loop);
+  async::Timer never(loop);
+  auto doomed = std::make_unique<async::Timer>(loop);
+  const auto start = loop.Now();
+  never.Set(async::After(start, async::Duration::max()), [&] { fired += "never "; });
   cancelled.Set(start, [&] { fired += "cancelled "; });
   cancelled.Cancel();
   moved.Set(start, [&] { fired += "early "; });
@@ -42,15 +42,20 @@ TEST(EventLoop, TimersFireInOrderAndCanBeMovedCancelledOrDestroyed) {
   });
   loop.Run();
   EXPECT_EQ(fired, "doomed moved ");
-  EXPECT_GE(rpc::Clock::now() - start, 20ms);
+  EXPECT_GE(loop.Now() - start, 20ms);
 }
 
-TEST(EventLoop, WaitsForOffloadedWorkBeforeItGoes) {
-  std::jthread worker;
-  std::vector<std::thread::id> threads;
-  const auto note = [&] { threads.push_back(std::this_thread::get_id()); };
-  rpc::EventLoop().Offload([&](auto task) { worker = std::jthread(std::move(task)); }, note, note);
-  EXPECT_THAT(threads, testing::ElementsAre(worker.get_id(), std::this_thread::get_id()));
+TEST(EventLoop, DeferredJobsComeFirstAndIdleOnesLast) {
+  rpc::EventLoop loop;
+  std::string ran;
+  async::Timer idle(loop);
+  async::Timer due(loop);
+  idle.SetWhenIdle(async::kNever, [&] { ran += "idle"; });
+  loop.Post([&] { ran += "posted "; });
+  due.Set(loop.Now(), [&] { ran += "due "; });
+  loop.Defer([&] { ran += "deferred "; });
+  while (idle.is_set()) loop.RunOne();
+  EXPECT_EQ(ran, "deferred due posted idle");
 }
 
 }  // namespace

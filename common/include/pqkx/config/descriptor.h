@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "pqkx/bytes.h"
 
@@ -20,6 +21,9 @@ class Descriptor {
 
   explicit operator bool() const { return fd_ >= 0; }
   int get() const { return fd_; }
+
+  // The caller then closes it.
+  int Release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;

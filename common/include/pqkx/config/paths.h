@@ -15,6 +15,9 @@ struct Paths {
   std::filesystem::path identity() const { return dir / "identity.pem"; }
   std::filesystem::path settings() const { return dir / "pqkxd.toml"; }
   std::filesystem::path peers() const { return dir / "peers"; }
+
+  // What the daemon learns, and may write: /var/lib/pqkx for /etc/pqkx, else DIR/state.
+  std::filesystem::path state() const;
 };
 
 enum class Role {

@@ -11,25 +11,31 @@ namespace pqkx::config {
 
 inline constexpr uint16_t kDefaultMetricsPort = 7449;
 
+// A zero stands for a default that ForPeers works out.
 struct Limits {
-  int connections = 2048;
-  int streams = 2048;
+  Limits ForPeers(size_t peers) const;
+
+  int connections = 0;
+  int streams = 0;
   int streams_per_connection = 128;
   int attempts = 64;
   int step_seconds = 30;
   int idle_seconds = 300;
   int connection_age_seconds = 3600;
   int keys_per_peer = 10'000;
+  int keys = 0;
   int key_lifetime_seconds = 86'400;
-  int buffer_mib = 192;   // Above memory_mib, which spares honest callers as gRPC does not.
-  int message_bytes = 0;  // 0: what the allowed schemes need.
-  int memory_mib = 128;
+  int buffer_mib = 0;
+  int message_bytes = 0;  // This zero stays: what the allowed schemes need.
+  int memory_mib = 0;
 
   bool operator==(const Limits&) const = default;
 };
 
+using Listen = std::optional<client::Address>;  // Empty is "off".
+
 struct Settings {
-  client::Address listen{"127.0.0.1"};
+  Listen listen = client::Address{"127.0.0.1"};
   std::optional<client::Address> metrics;
   std::string allow;  // As for --allow. Empty: the default.
   std::string log_level = "info";
@@ -37,6 +43,9 @@ struct Settings {
 
   bool operator==(const Settings&) const = default;
 };
+
+Result<Listen> ParseListen(std::string_view text);
+Result<client::Address> ParseMetrics(std::string_view text);
 
 // Returns the level in lower case.
 Result<std::string> ParseLogLevel(std::string_view text);

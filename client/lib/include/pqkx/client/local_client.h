@@ -42,7 +42,7 @@ class KeyWatch {
   // The first call gives the state now; each later one waits for a change, and skips those that
   // are already outdated. No key means that none is in force. An error ends the watch: stop using
   // the last key, and start another watch. The daemon is heard only inside this call, which also
-  // times the key's expiry, so call it again at once: `expires_in` leaves out any time between.
+  // times the key's expiry, so call it again at once. `expires_in` counts from the return.
   Result<std::optional<Key>> Next();
 
   // Makes Next fail with kCancelled. Any thread may call it.

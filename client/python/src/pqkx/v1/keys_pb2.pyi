@@ -1,4 +1,5 @@
 from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
@@ -44,14 +45,18 @@ class CreateKeyResponse(_message.Message):
     def __init__(self, key: _Optional[_Union[Key, _Mapping]] = ..., attempts: _Optional[int] = ...) -> None: ...
 
 class Key(_message.Message):
-    __slots__ = ["expires_in", "id", "secret"]
+    __slots__ = ["expires_at", "expires_at_boottime", "expires_in", "id", "secret"]
+    EXPIRES_AT_BOOTTIME_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_AT_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     SECRET_FIELD_NUMBER: _ClassVar[int]
+    expires_at: _timestamp_pb2.Timestamp
+    expires_at_boottime: _duration_pb2.Duration
     expires_in: _duration_pb2.Duration
     id: str
     secret: bytes
-    def __init__(self, id: _Optional[str] = ..., secret: _Optional[bytes] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., secret: _Optional[bytes] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires_at_boottime: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class WatchKeyRequest(_message.Message):
     __slots__ = ["label", "length", "peer"]

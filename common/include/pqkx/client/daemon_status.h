@@ -1,0 +1,53 @@
+// What a daemon reports of itself and its peers. admin.proto describes each field.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pqkx/rotation.h"
+
+namespace pqkx::client {
+
+using pqkx::Role;
+
+struct RotatingKeyStatus {
+  std::string id;
+  std::chrono::nanoseconds age{};
+  std::chrono::nanoseconds expires_in{};
+};
+
+struct PeerStatus {
+  std::string name;
+  std::string fingerprint;
+  std::string endpoint;
+  std::string scheme;
+  uint32_t stored_keys = 0;
+  Role role = Role::kNone;
+  std::optional<std::chrono::nanoseconds> rotate;
+  std::optional<RotatingKeyStatus> key;
+  std::string last_error;
+  std::optional<std::chrono::nanoseconds> keepalive;  // As in its file: zero is "off".
+  bool expect_rotation = false;
+  std::string wireguard;
+  std::string fault;
+  std::optional<std::chrono::nanoseconds> last_seen;
+  uint64_t failures = 0;
+};
+
+struct DaemonStatus {
+  std::string version;
+  std::string fingerprint;
+  std::string listen;
+  std::string dir;
+  std::string backend;
+  std::vector<std::string> schemes;
+  std::chrono::nanoseconds uptime{};
+  std::vector<PeerStatus> peers;
+  std::string reload_error;
+  std::vector<std::string> problems;
+};
+
+}  // namespace pqkx::client

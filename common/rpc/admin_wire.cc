@@ -1,0 +1,88 @@
+#include "common/rpc/admin_wire.h"
+
+#include "common/rpc/wire.h"
+
+namespace pqkx::rpc {
+namespace {
+
+static_assert(static_cast<int>(Role::kNone) == v1::ROLE_UNSPECIFIED &&
+              static_cast<int>(Role::kInitiator) == v1::ROLE_INITIATOR &&
+              static_cast<int>(Role::kResponder) == v1::ROLE_RESPONDER &&
+              static_cast<int>(Role::kFollower) == v1::ROLE_FOLLOWER);
+
+void WritePeer(const client::PeerStatus& peer, v1::PeerStatus& message) {
+  message.set_name(peer.name);
+  message.set_fingerprint(peer.fingerprint);
+  message.set_endpoint(peer.endpoint);
+  message.set_scheme(peer.scheme);
+  message.set_stored_keys(peer.stored_keys);
+  message.set_role(static_cast<v1::Role>(peer.role));
+  message.set_last_error(peer.last_error);
+  message.set_expect_rotation(peer.expect_rotation);
+  message.set_wireguard(peer.wireguard);
+  message.set_fault(peer.fault);
+  message.set_failures(peer.failures);
+  if (peer.rotate) *message.mutable_rotate() = ToProto(*peer.rotate);
+  if (peer.keepalive) *message.mutable_keepalive() = ToProto(*peer.keepalive);
+  if (peer.last_seen) *message.mutable_last_seen() = ToProto(*peer.last_seen);
+  if (!peer.key) return;
+  message.mutable_key()->set_id(peer.key->id);
+  *message.mutable_key()->mutable_age() = ToProto(peer.key->age);
+  *message.mutable_key()->mutable_expires_in() = ToProto(peer.key->expires_in);
+}
+
+client::PeerStatus ReadPeer(const v1::PeerStatus& message) {
+  client::PeerStatus peer{
+      .name = message.name(),
+      .fingerprint = message.fingerprint(),
+      .endpoint = message.endpoint(),
+      .scheme = message.scheme(),
+      .stored_keys = message.stored_keys(),
+      .role = v1::Role_IsValid(message.role()) ? static_cast<Role>(message.role()) : Role::kNone,
+      .last_error = message.last_error(),
+      .expect_rotation = message.expect_rotation(),
+      .wireguard = message.wireguard(),
+      .fault = message.fault(),
+      .failures = message.failures()};
+  if (message.has_rotate()) peer.rotate = FromProto(message.rotate());
+  if (message.has_keepalive()) peer.keepalive = FromProto(message.keepalive());
+  if (message.has_last_seen()) peer.last_seen = FromProto(message.last_seen());
+  if (message.has_key()) {
+    peer.key = {message.key().id(), FromProto(message.key().age()),
+                FromProto(message.key().expires_in())};
+  }
+  return peer;
+}
+
+}  // namespace
+
+v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
+  v1::GetStatusResponse message;
+  message.set_version(status.version);
+  message.set_fingerprint(status.fingerprint);
+  message.set_listen(status.listen);
+  message.set_dir(status.dir);
+  message.set_backend(status.backend);
+  message.mutable_schemes()->Add(status.schemes.begin(), status.schemes.end());
+  *message.mutable_uptime() = ToProto(status.uptime);
+  for (const client::PeerStatus& peer : status.peers) WritePeer(peer, *message.add_peers());
+  message.set_reload_error(status.reload_error);
+  message.mutable_problems()->Add(status.problems.begin(), status.problems.end());
+  return message;
+}
+
+client::DaemonStatus FromProto(const v1::GetStatusResponse& message) {
+  client::DaemonStatus status{.version = message.version(),
+                              .fingerprint = message.fingerprint(),
+                              .listen = message.listen(),
+                              .dir = message.dir(),
+                              .backend = message.backend(),
+                              .schemes = {message.schemes().begin(), message.schemes().end()},
+                              .uptime = FromProto(message.uptime()),
+                              .reload_error = message.reload_error(),
+                              .problems = {message.problems().begin(), message.problems().end()}};
+  for (const v1::PeerStatus& peer : message.peers()) status.peers.push_back(ReadPeer(peer));
+  return status;
+}
+
+}  // namespace pqkx::rpc

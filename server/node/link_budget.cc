@@ -1,0 +1,41 @@
+#include "server/node/link_budget.h"
+
+#include <algorithm>
+
+namespace pqkx::server {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr seconds kEagerInterval{120};
+
+// Together, these pings cost about two thirds of what the rotation does.
+constexpr int kPingsInAnInterval = 24;
+constexpr seconds kShortestDefaultKeepalive{5};
+constexpr seconds kLongestDefaultKeepalive{240};  // Many a NAT forgets a mapping after 5 minutes.
+
+constexpr int kTriesInAnInterval = 12;
+constexpr seconds kLongestFreeBackoff{900};
+constexpr int kFurtherWhenCostly = 4;  // An Offer and its Answer cost 7 kB, and a dial 0.1 to 1.
+constexpr seconds kLeastCostlyBackoff{60};
+
+}  // namespace
+
+seconds KeepaliveOf(const config::Peer& peer) {
+  return peer.keepalive.value_or(
+      std::clamp(peer.rotate.value_or(kEagerInterval) / kPingsInAnInterval,
+                 kShortestDefaultKeepalive, kLongestDefaultKeepalive));
+}
+
+Rotation::Timing BackoffAfter(seconds interval, const client::HandshakeReport& report) {
+  const seconds slack =
+      std::clamp((interval - kEagerInterval) / kTriesInAnInterval, seconds(0), kLongestFreeBackoff);
+  const Reason reason = report.secret.error().reason();
+  const bool refused = reason != Reason::kUnavailable && reason != Reason::kDeadlineExceeded;
+  const bool costly = refused || (report.bytes_sent > 0 && slack.count() > 0);
+  if (!costly) return {.longest_backoff = Rotation::kLongestBackoff + slack};
+  return {.longest_backoff = kLeastCostlyBackoff + kFurtherWhenCostly * slack,
+          .backoff_growth = kFurtherWhenCostly};
+}
+
+}  // namespace pqkx::server

@@ -1,0 +1,77 @@
+// One host's rules: who its peers are, and what they and its applications may do. It has no socket,
+// file or clock but those of its Environment, and only the executor's thread touches it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "server/node/allow_list.h"
+#include "server/node/peer.h"
+
+namespace pqkx::server {
+
+class Node {
+ public:
+  Node(const Environment& environment, Identity identity, const config::Limits& limits,
+       AllowList allowed);
+  ~Node();
+
+  void Allow(AllowList allowed);
+
+  // Removals come first. A name with a new fingerprint is another host, and inherits no key.
+  void ChangePeers(const std::vector<std::string>& removed,
+                   const std::vector<config::Peer>& changed);
+
+  // `refresh` is called before each use of a peer, with its name if that is known, and may call
+  // ChangePeers. So a peer is known once its file is there, and gone once that is.
+  void set_refresh(std::function<void(std::string_view name)> refresh);
+
+  // Says why a peer may be missing, in the error for an unknown one.
+  void set_reload_error(std::string error) { reload_error_ = std::move(error); }
+
+  // Lets each peer whose rotation has failed try again now.
+  void RetryNow();
+
+  // Wipes the keys and ends every stream.
+  void Close();
+
+  Result<std::shared_ptr<Peer>> FindPeer(std::string_view name);
+  std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null for a stranger.
+  size_t peer_count() const { return peers_.size(); }
+
+  // All but what only the process knows: its addresses, folder and back end.
+  client::DaemonStatus GetStatus();
+
+  const Environment& environment() const { return shared_.environment; }
+  async::Time Now() const { return environment().executor.Now(); }
+  const Identity& identity() const { return shared_.identity; }
+  const config::Limits& limits() const { return shared_.limits; }  // For the peers that it has now.
+  const std::shared_ptr<const AllowList>& allowed() const { return allowed_; }
+  StreamTable& streams() { return streams_; }
+  LogThrottle& refusal_log() { return refusal_log_; }
+  uint64_t NewStreamId() { return ++streams_opened_; }
+
+ private:
+  void Remove(const std::string& name);
+  void WarnIfRefused(const Peer& peer) const;
+
+  const config::Limits configured_limits_;
+  Peer::Shared shared_;
+  const async::Time started_;
+  std::shared_ptr<const AllowList> allowed_;
+  StreamTable streams_;
+  LogThrottle refusal_log_;
+  uint64_t streams_opened_ = 0;
+  std::string reload_error_;
+  bool closed_ = false;
+
+  std::map<std::string, std::shared_ptr<Peer>, std::less<>> peers_;
+  std::map<Fingerprint, std::shared_ptr<Peer>> by_fingerprint_;
+};
+
+// What a status says while a limit has lately turned callers away.
+std::optional<std::string> RefusalProblem(std::string_view limit, size_t value, async::Time refused,
+                                          async::Time now);
+
+}  // namespace pqkx::server

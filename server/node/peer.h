@@ -1,0 +1,124 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "pqkx/client/daemon_status.h"
+#include "pqkx/config/peers.h"
+#include "pqkx/rotation.h"
+#include "server/node/clone_watch.h"
+#include "server/node/environment.h"
+#include "server/node/pacer.h"
+#include "server/node/stream_table.h"
+
+namespace pqkx::server {
+
+// A stream that follows a peer's rotating key.
+class Watcher : public Stream {
+ public:
+  virtual void Changed() = 0;
+};
+
+// All that this host holds for one configured peer. It lives on the executor, in a shared_ptr.
+class Peer : public std::enable_shared_from_this<Peer> {
+ public:
+  // What all of a node's peers share.
+  struct Shared {
+    Environment environment;
+    Identity identity;
+    config::Limits limits;
+    Pacer pacer{environment.executor};
+    size_t peers_called = 0;  // Those with which this host starts rotations.
+
+    // Applies any change to the named peer's file, or with no name any that is known of.
+    std::function<void(std::string_view name)> refresh = [](std::string_view) {};
+  };
+
+  // A rotation that the peer has confirmed.
+  struct Arrival {
+    SessionSecret secret;
+    async::Duration lifetime;
+    async::Time answered;
+    uint64_t connection_id;
+    uint64_t stream_id;
+    std::shared_ptr<Stream> stream;
+  };
+
+  Peer(Shared& shared, const Fingerprint& fingerprint);
+
+  // The first settings, or new ones with the same fingerprint. Keys are kept.
+  void Configure(const config::Peer& config);
+
+  // Wipes every key, stops every handshake, and ends the watchers with `why`.
+  void Close(const Error& why);
+
+  // Asks the peer to keep a key. It must have an endpoint.
+  async::Handle CreateKey(const KeyRequest& request, exchange::Limit limit,
+                          async::Callback<client::HandshakeReport> done);
+  void ClaimKey(Claim claim, async::Callback<Result<Key>> done);
+  void Watch(const std::shared_ptr<Watcher>& watcher);
+
+  // What the peer asks for, in a handshake that it has confirmed.
+  void StoreKey(const KeyRequest& request, const SessionSecret& secret,
+                async::Callback<Status> done);
+  Status AcceptRotation(Arrival arrival);
+  void CountFailure() { ++failures_; }
+
+  // A stream on which AcceptRotation succeeded has ended.
+  void StreamEnded(const Stream& stream);
+
+  // Cuts a back-off short.
+  void RetryNow();
+
+  // Null if no rotating key is in force.
+  const Rotation::InForce* rotating_key() const;
+
+  const config::Peer& config() const { return config_; }
+  const Kem& kem() const { return *kem_; }
+  client::PeerStatus GetStatus() const;
+
+ private:
+  async::Time Now() const { return environment_.executor.Now(); }
+  void Log(Monitor::Level level, const auto&... parts) {
+    environment_.monitor.Log(level, "peer ", config_.name, ": ", parts...);
+  }
+
+  std::unique_ptr<exchange::Initiator> NewInitiator(exchange::Initiator::Options options);
+  async::Handle Handshake(exchange::Initiator& initiator, const KeyRequest& request,
+                          exchange::Limit limit, async::Callback<client::HandshakeReport> done);
+
+  void Rotate();
+  void OnRotationEnd(client::HandshakeReport report);
+  Rotation::Timing NextTiming(const client::HandshakeReport& report) const;
+  void OnOwnStreamEnd(const Error& error);
+  void KeyChanged();
+  std::string Fault() const;
+
+  // Does whatever is due, and sets the timer. Follows every change.
+  void Advance();
+
+  Shared& shared_;
+  const Environment& environment_;
+  config::Peer config_;
+  const Kem* kem_ = nullptr;
+  bool closed_ = false;
+  async::Timer timer_;
+
+  std::unique_ptr<exchange::Initiator> key_initiator_;
+  std::string last_error_;
+  std::optional<async::Time> last_seen_;
+  uint64_t failures_ = 0;
+
+  // Rotation has a connection of its own, so that it never waits behind an application's keys.
+  Rotation rotation_;
+  std::unique_ptr<exchange::Initiator> rotation_initiator_;
+  async::Handle turn_;  // With the Pacer, from when a rotation is due until it has ended.
+  async::Handle rotation_call_;
+  bool in_step_ = true;  // The next rotation may follow an event that all the peers shared.
+  std::weak_ptr<Stream> rotation_stream_;  // The one on which the peer last rotated.
+  CloneWatch clones_;
+  std::vector<std::weak_ptr<Watcher>> watchers_;
+};
+
+}  // namespace pqkx::server

@@ -1,0 +1,198 @@
+#include "server/node/responder_session.h"
+
+#include <utility>
+
+namespace pqkx::server {
+namespace {
+
+using exchange::Request;
+using exchange::Response;
+using std::chrono::seconds;
+
+constexpr seconds kLongWaitForAWorker{1};
+
+// The wait for Confirm follows the link, up to this many times limits.step_seconds.
+constexpr int kMostSteps = 10;
+constexpr int kRoundTripsInAStep = 10;
+constexpr int kLooksInAStep = 4;
+
+// Protobuf's, gRPC's and HTTP/2's, with a share of the stream's headers.
+constexpr size_t kFramingBytes = 128;
+
+}  // namespace
+
+ResponderSession::ResponderSession(Node& node, std::shared_ptr<InboundConnection> connection)
+    : node_(node),
+      monitor_(node.environment().monitor),
+      connection_(std::move(connection)),
+      id_(node.NewStreamId()),
+      timer_(node.environment().executor) {}
+
+bool ResponderSession::Start(std::shared_ptr<ResponderStream> stream) {
+  stream_ = std::move(stream);
+  slot_ = node_.streams().Admit(connection_->source, *this);
+  if (slot_) AwaitOffer();
+  return slot_ != nullptr;
+}
+
+// A peer that rotates keeps its stream open until the next time, to notice if this host restarts.
+void ResponderSession::AwaitOffer() {
+  const async::Duration limit = std::max<async::Duration>(seconds(node_.limits().idle_seconds),
+                                                          rotation_lifetime_.value_or(seconds(0)));
+  timer_.Set(node_.Now() + limit, [this] {
+    End(Error(Reason::kUnavailable,
+              "this host closed the stream, which was idle for longer than its "
+              "limits.idle_seconds; open another"));
+  });
+}
+
+void ResponderSession::OnRequest(Result<Request> request) {
+  if (closed_) return;
+  if (!request) return End(request.error());
+  connection_->bytes_consumed += request->noise.size() + kFramingBytes;
+  const Status handled = request->step == Request::Step::kOffer ? OnOffer(*std::move(request))
+                                                                : OnConfirm(request->noise);
+  if (!handled) End(handled.error());
+}
+
+Status ResponderSession::OnOffer(Request offer) {
+  const async::Time now = node_.Now();
+  if (!handshake_) {
+    // Here the caller loses nothing, as it would if the connection were cut in mid-handshake.
+    if (has_served_ && !rotation_lifetime_ &&
+        now - connection_->opened > seconds(node_.limits().connection_age_seconds)) {
+      return Error(Reason::kUnavailable,
+                   "the connection is older than this host's limits.connection_age_seconds; open "
+                   "another");
+    }
+    if (allowed_ != node_.allowed()) {  // The first Offer, or the first since a reload.
+      bob_.emplace(node_.identity(), node_.allowed()->kems(), node_.limits().attempts);
+      allowed_ = node_.allowed();
+    }
+  }
+  const Kem* kem = PQKX_TRY(bob_->FindScheme(offer.scheme));
+  if (!handshake_) handshake_ = {.started = now};
+  handshake_->kem = kem;
+  ++handshake_->offers;
+
+  // The caller is not to blame for time spent here, and should not take it for a dead link.
+  timer_.Set(now + kLongWaitForAWorker, [this] { stream_->Send({Response::Step::kQueued}); });
+  node_.environment().workers.Run(
+      connection_->source, this, kem->info().slow,
+      [this, offer = std::move(offer)] {
+        if (closed_) return;
+        answer_ = bob_->ReceiveOffer({offer.scheme, offer.pattern, offer.noise}, SystemRandom());
+      },
+      [self = shared_from_this()] { self->OnAnswer(); });
+  return {};
+}
+
+void ResponderSession::OnAnswer() {
+  if (closed_) return;
+  Result<Bytes> answer = *std::exchange(answer_, std::nullopt);
+  if (!answer) return End(answer.error());
+  handshake_->answered = handshake_->moved = node_.Now();
+  AwaitConfirm(handshake_->answered);
+  stream_->Send({Response::Step::kAnswer, *std::move(answer)});
+}
+
+void ResponderSession::AwaitConfirm(async::Time last_look) {
+  const async::Duration step = seconds(node_.limits().step_seconds);
+  timer_.Set(last_look + step / kLooksInAStep, [this, last_look, step] {
+    const exchange::LinkReading link = connection_->measure();
+    if (link.MovedSince(std::exchange(handshake_->link, link))) handshake_->moved = last_look;
+    const async::Time now = node_.Now();
+    if (now - handshake_->moved < std::max(step, kRoundTripsInAStep * link.round_trip) &&
+        now - handshake_->answered < kMostSteps * step) {
+      return AwaitConfirm(now);
+    }
+    End(Error(Reason::kDeadlineExceeded, "no Confirm came within ",
+              (now - handshake_->answered) / seconds(1),
+              " s of the Answer; this host's limits.step_seconds is ", step / seconds(1)));
+  });
+}
+
+// The first point at which anything depends on who the caller is.
+Status ResponderSession::OnConfirm(ByteView noise) {
+  if (!handshake_)
+    return Error(Reason::kFailedPrecondition, "expected an Offer, but got a Confirm");
+  Confirmed confirmed = PQKX_TRY(bob_->ReceiveConfirm(noise));
+  timer_.Cancel();
+  monitor_.Log(Monitor::Level::kTrace, connection_->source, ": ", Name(confirmed.pattern),
+               " handshake with ", handshake_->kem->name(), ", attempts: ", handshake_->offers);
+  if (confirmed.payload.empty()) {
+    SendDone(std::move(confirmed.done));
+    return {};
+  }
+
+  const auto peer = confirmed.alice ? node_.FindPeer(*confirmed.alice) : nullptr;
+  if (closed_) return {};  // Its peer has just been found removed.
+  if (peer) connection_->is_peer = true;
+  const auto conclude = [self = shared_from_this(), peer,
+                         done = std::move(confirmed.done)](const Status& granted) {
+    if (granted) return self->SendDone(done);
+    if (peer && granted.error().reason() != Reason::kAborted) peer->CountFailure();
+    self->End(granted.error());
+  };
+  const Result<KeyRequest> request = Authorize(confirmed, peer.get());
+  if (!request) {
+    conclude(request.error());
+  } else if (request->rotation) {
+    conclude(AcceptRotation(peer, std::move(confirmed.secret), request->lifetime()));
+  } else {
+    peer->StoreKey(*request, confirmed.secret, conclude);
+  }
+  return {};
+}
+
+Result<KeyRequest> ResponderSession::Authorize(const Confirmed& confirmed, const Peer* peer) const {
+  PQKX_TRY(confirmed.MayRequestKey(peer ? &peer->kem() : nullptr));
+  KeyRequest request = PQKX_TRY(stream_->Decode(confirmed.payload));
+  PQKX_TRY(request.Check(seconds(node_.limits().key_lifetime_seconds)));
+  return request;
+}
+
+Status ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, SessionSecret secret,
+                                        seconds lifetime) {
+  PQKX_TRY(peer->AcceptRotation({std::move(secret), lifetime, handshake_->answered, connection_->id,
+                                 id_, shared_from_this()}));
+  rotating_peer_ = peer;
+  if (!std::exchange(rotation_lifetime_, lifetime)) ++connection_->rotations;
+  return {};
+}
+
+void ResponderSession::SendDone(Bytes done) {
+  if (closed_) return;
+  stream_->Send({Response::Step::kDone, std::move(done)});
+  monitor_.CountHandshake(Monitor::Side::kResponder, *handshake_->kem, handshake_->offers,
+                          node_.Now() - handshake_->started);
+  handshake_.reset();
+  has_served_ = true;
+  AwaitOffer();
+}
+
+void ResponderSession::End(const Error& error) {
+  if (closed_) return;
+  if (error.reason() != Reason::kUnavailable) {
+    monitor_.CountRefusal(error.reason());
+    const bool notable =
+        error.reason() != Reason::kAborted && node_.refusal_log().Allow(node_.Now());
+    monitor_.Log(notable ? Monitor::Level::kInfo : Monitor::Level::kDebug, connection_->source,
+                 ": refused: ", error.message());
+  }
+  Close(error);
+}
+
+void ResponderSession::Close(const Status& status) {
+  if (closed_.exchange(true)) return;
+  timer_.Cancel();
+  if (handshake_) {
+    monitor_.CountHandshake(Monitor::Side::kResponder, *handshake_->kem, handshake_->offers,
+                            std::nullopt);
+  }
+  if (rotation_lifetime_) --connection_->rotations;
+  if (const auto peer = rotating_peer_.lock()) peer->StreamEnded(*this);
+  std::exchange(stream_, nullptr)->Close(status);
+}
+
+}  // namespace pqkx::server

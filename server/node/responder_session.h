@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "pqkx/handshake.h"
+#include "server/node/inbound_connection.h"
+#include "server/node/node.h"
+
+namespace pqkx::server {
+
+// Bob's end of one stream. It reads the next request only after a Send, so a caller cannot make it
+// hold more than one message.
+class ResponderStream {
+ public:
+  virtual ~ResponderStream() = default;
+
+  // The step may be kQueued, which is no reply, and which the stream need not be able to send.
+  virtual void Send(const exchange::Response& response) = 0;
+  virtual void Close(const Status& status) = 0;
+
+  // The payload of Confirm, whose format belongs to the wire.
+  virtual Result<KeyRequest> Decode(ByteView payload) const = 0;
+};
+
+// Runs Bob for one caller, for any number of handshakes, and grants what they ask for.
+class ResponderSession final : public Stream,
+                               public std::enable_shared_from_this<ResponderSession> {
+ public:
+  ResponderSession(Node& node, std::shared_ptr<InboundConnection> connection);
+
+  // It holds `stream` until it has closed it. False if it has done so at once, for lack of room.
+  bool Start(std::shared_ptr<ResponderStream> stream);
+
+  // An error is a message that is not a request.
+  void OnRequest(Result<exchange::Request> request);
+
+  // The caller has finished, or has gone.
+  void OnHangUp() { Close({}); }
+
+  void End(const Error& error) override;
+
+ private:
+  struct InProgress {
+    async::Time started;
+    const Kem* kem = nullptr;
+    int offers = 0;
+    async::Time answered;
+    async::Time moved;  // The link last showed progress, or a little before.
+    exchange::LinkReading link;
+  };
+
+  void AwaitOffer();
+  Status OnOffer(exchange::Request offer);
+  void OnAnswer();
+  void AwaitConfirm(async::Time last_look);
+  Status OnConfirm(ByteView noise);
+  Result<KeyRequest> Authorize(const Confirmed& confirmed, const Peer* peer) const;
+  Status AcceptRotation(const std::shared_ptr<Peer>& peer, SessionSecret secret,
+                        std::chrono::seconds lifetime);
+  void SendDone(Bytes done);
+  void Close(const Status& status);
+
+  Node& node_;
+  Monitor& monitor_;
+  const std::shared_ptr<InboundConnection> connection_;
+  const uint64_t id_;
+  std::shared_ptr<ResponderStream> stream_;
+  async::Handle slot_;
+  async::Timer timer_;
+
+  // While the workers have an Offer, one of them may be using these three.
+  std::shared_ptr<const AllowList> allowed_;
+  std::optional<Bob> bob_;
+  std::optional<Result<Bytes>> answer_;
+
+  std::optional<InProgress> handshake_;
+  bool has_served_ = false;
+  std::weak_ptr<Peer> rotating_peer_;
+  std::optional<async::Duration> rotation_lifetime_;
+  std::atomic<bool> closed_ = false;  // A worker reads it, to skip work that nobody waits for.
+};
+
+}  // namespace pqkx::server

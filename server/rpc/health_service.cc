@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "common/rpc/parse.h"
+#include "pqkx/text.h"
+#include "server/rpc/health.grpc.pb.h"
+#include "server/rpc/service.h"
+#include "server/rpc/watch_stream.h"
+
+namespace pqkx::server {
+namespace {
+
+using grpc::health::v1::Health;
+using grpc::health::v1::HealthCheckRequest;
+using grpc::health::v1::HealthCheckResponse;
+
+grpc::ByteBuffer HealthOf(bool known) {
+  HealthCheckResponse response;
+  response.set_status(known ? HealthCheckResponse::SERVING : HealthCheckResponse::SERVICE_UNKNOWN);
+  return rpc::Serialize(response);
+}
+
+// The daemon serves for as long as it runs, so there is one message, and then a final status.
+class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer> {
+ public:
+  HealthWatch(std::shared_ptr<Call> call, bool known)
+      : WatchStream(std::move(call)), known_(known) {}
+
+  void Start(StreamTable& streams, const Source& source) {
+    slot_ = streams.Admit(source, *this);
+    Changed();
+  }
+
+ private:
+  void WriteState() override { Write(HealthOf(known_)); }
+
+  bool known_;
+  async::Handle slot_;
+};
+
+class HealthService final : public Service {
+ public:
+  HealthService(rpc::EventLoop& loop, Node& node, std::vector<std::string> names)
+      : loop_(loop), node_(node), names_(std::move(names)) {}
+
+  grpc::Service& methods() override { return methods_; }
+
+  void Start() override {
+    Serve(loop_, methods_, &Methods::RequestCheck, [this](const auto& call) {
+      HealthCheckRequest request;
+      if (const Status parsed = rpc::Parse(call->request, request); !parsed) {
+        return call->Refuse(parsed.error());
+      }
+      if (Knows(request)) return call->Reply(HealthOf(true));
+      call->Refuse(
+          Error(Reason::kNotFound, "no service here is named ", Quoted(request.service())));
+    });
+    Serve(loop_, methods_, &Methods::RequestWatch, [this](const auto& call) {
+      HealthCheckRequest request;
+      const Status parsed = rpc::Parse(call->request, request);
+      const auto watch = std::make_shared<HealthWatch>(call, Knows(request));
+      call->Attach(watch);
+      if (!parsed) return watch->End(parsed.error());
+      watch->Start(node_.streams(), AddressOfCaller(call->context.peer()).source);
+    });
+  }
+
+ private:
+  using Methods = Health::WithRawMethod_Check<Health::WithRawMethod_Watch<Health::Service>>;
+
+  bool Knows(const HealthCheckRequest& request) const {
+    return request.service().empty() || std::ranges::count(names_, request.service()) != 0;
+  }
+
+  rpc::EventLoop& loop_;
+  Node& node_;
+  std::vector<std::string> names_;
+  Methods methods_;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
+                                          std::vector<std::string> names) {
+  return std::make_unique<HealthService>(loop, node, std::move(names));
+}
+
+}  // namespace pqkx::server

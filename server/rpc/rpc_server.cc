@@ -1,0 +1,125 @@
+#include "server/rpc/rpc_server.h"
+
+#include <google/protobuf/message.h>
+#include <grpc/grpc.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+
+#include <mutex>
+
+namespace pqkx::server {
+namespace {
+
+constexpr size_t kLargestLocalRequest = size_t{64} * 1024;
+constexpr int kShortestPingIntervalMs = 1500;  // Half of the shortest keepalive.
+constexpr int kMostReflectionThreads = 8;  // Reflection is gRPC's own, and takes one per stream.
+
+// ServerBuilder lets a server use only queues that it made itself. gRPC's core has no such rule,
+// and this hook is the one place where a server can be reached before it starts.
+class QueueSharer final : public grpc::Server::GlobalCallbacks {
+ public:
+  static std::unique_ptr<grpc::Server> BuildAndStart(grpc::ServerBuilder& builder,
+                                                     grpc::CompletionQueue& queue) {
+    static std::once_flag once;
+    std::call_once(once, [] {
+      grpc::Server::SetGlobalCallbacks(new QueueSharer);  // It lasts as long as the process.
+    });
+    shared = &queue;
+    auto server = builder.BuildAndStart();
+    shared = nullptr;
+    return server;
+  }
+
+ private:
+  void PreServerStart(grpc::Server* server) override {
+    if (shared) grpc_server_register_completion_queue(server->c_server(), shared->cq(), nullptr);
+  }
+  void PreSynchronousRequest(grpc::ServerContext* /*context*/) override {}
+  void PostSynchronousRequest(grpc::ServerContext* /*context*/) override {}
+
+  static inline thread_local grpc::CompletionQueue* shared = nullptr;
+};
+
+// A caller's bad UTF-8 makes protobuf 3 write a line to standard error, each time.
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+const google::protobuf::LogSilencer kProtobufSilencer;
+#endif
+
+int Milliseconds(int seconds) { return seconds * 1000; }  // The settings keep this within an int.
+
+}  // namespace
+
+std::unique_ptr<rpc::EventLoop> NewServerLoop() {
+  return std::make_unique<rpc::EventLoop>(grpc::ServerBuilder().AddCompletionQueue());
+}
+
+std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, Node& node,
+                                                 ConnectionTable& connections,
+                                                 size_t largest_request_bytes) {
+  const config::Limits& limits = node.limits();
+  std::unique_ptr<RpcServer> server(new RpcServer);
+  server->quota_.SetMaxThreads(kMostReflectionThreads);
+
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.SetResourceQuota(server->quota_);
+  const std::pair<const char*, int> arguments[] = {
+      {GRPC_ARG_MAX_CONCURRENT_STREAMS, limits.streams_per_connection},
+      {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(limits.step_seconds)},
+      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, Milliseconds(limits.idle_seconds)},
+      // This only asks the caller to leave. PortGuard does the cutting, and spares rotations.
+      {GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(limits.connection_age_seconds)},
+      {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
+      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kShortestPingIntervalMs},
+  };
+  for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
+
+  server->services_.push_back(NewExchangeService(loop, node, connections));
+  server->services_.push_back(NewHealthService(loop, node, {"pqkx.v1.ExchangeService"}));
+  server->Start(loop, builder, largest_request_bytes);
+  return server;
+}
+
+std::unique_ptr<RpcServer> RpcServer::ForLocalSocket(rpc::EventLoop& loop, Node& node,
+                                                     Administration administration) {
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  // By default gRPC hangs up on a client that pings more often than every five minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  std::unique_ptr<RpcServer> server(new RpcServer);
+  server->services_.push_back(NewKeyService(loop, node));
+  server->services_.push_back(NewAdminService(loop, node, std::move(administration)));
+  server->services_.push_back(
+      NewHealthService(loop, node, {"pqkx.v1.KeyService", "pqkx.v1.AdminService"}));
+  server->Start(loop, builder, kLargestLocalRequest);
+  return server;
+}
+
+RpcServer::~RpcServer() = default;
+
+void RpcServer::Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder,
+                      size_t largest_request_bytes) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(largest_request_bytes));
+  // Keys do not compress, and gRPC would inflate a message before it measured it.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Probing the bandwidth costs pings, and opens each stream's window to megabytes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+
+  for (const auto& service : services_) builder.RegisterService(&service->methods());
+  intake_ = std::make_unique<SocketIntake>(builder);
+  unused_queue_ = builder.AddCompletionQueue();  // Without one, reflection's threads would poll.
+  server_ = QueueSharer::BuildAndStart(builder, *loop.queue());
+  for (const auto& service : services_) service->Start();
+}
+
+void RpcServer::Adopt(int fd) { intake_->Adopt(fd); }
+
+void RpcServer::Shutdown(async::Duration grace) {
+  server_->Shutdown(rpc::DeadlineIn(grace));
+  unused_queue_->Shutdown();
+}
+
+}  // namespace pqkx::server

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <memory>
+#include <vector>
+
+#include "server/rpc/service.h"
+#include "server/rpc/socket_intake.h"
+
+namespace pqkx::server {
+
+// The one loop of a daemon. gRPC gives each thread that waits on a queue a turn at reading the
+// sockets, so a second loop would put a thread hop into every step of a handshake.
+std::unique_ptr<rpc::EventLoop> NewServerLoop();
+
+// A gRPC server with reflection, whose calls arrive on `loop`, and whose connections come
+// from a Listener. It must be the first kind of gRPC server that the process makes.
+class RpcServer {
+ public:
+  // ExchangeService and health, within the node's limits.
+  static std::unique_ptr<RpcServer> ForNetwork(rpc::EventLoop& loop, Node& node,
+                                               ConnectionTable& connections,
+                                               size_t largest_request_bytes);
+
+  // KeyService, AdminService and health. Its callers are trusted.
+  static std::unique_ptr<RpcServer> ForLocalSocket(rpc::EventLoop& loop, Node& node,
+                                                   Administration administration);
+
+  ~RpcServer();
+
+  // Takes over a connected, non-blocking socket. Never call it after Shutdown: gRPC would leak it.
+  void Adopt(int fd);
+
+  void SetBufferLimit(size_t mib) { quota_.Resize(mib << 20); }
+
+  // Cancels the calls that are still open after `grace`. The loop must be running.
+  void Shutdown(async::Duration grace);
+
+ private:
+  RpcServer() = default;
+  void Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder, size_t largest_request_bytes);
+
+  grpc::ResourceQuota quota_;
+  std::vector<std::unique_ptr<Service>> services_;
+  std::unique_ptr<SocketIntake> intake_;
+  std::unique_ptr<grpc::ServerCompletionQueue> unused_queue_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace pqkx::server

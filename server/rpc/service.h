@@ -1,0 +1,45 @@
+// The daemon's gRPC services. They only translate: the state and the rules are in server/node.
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+
+#include <memory>
+#include <string>
+
+#include "common/rpc/event_loop.h"
+#include "server/node/node.h"
+#include "server/system/connection_table.h"
+
+namespace pqkx::server {
+
+// Must outlive its server, and every call on the loop.
+class Service {
+ public:
+  virtual ~Service() = default;
+
+  virtual grpc::Service& methods() = 0;
+
+  // Starts accepting calls, once the server has started.
+  virtual void Start() = 0;
+};
+
+// What the operator can ask of the whole process.
+struct Administration {
+  std::function<client::DaemonStatus()> status;
+  std::function<void(async::Callback<Status> done)> reload;
+};
+
+// For the TCP port.
+std::unique_ptr<Service> NewExchangeService(rpc::EventLoop& loop, Node& node,
+                                            ConnectionTable& connections);
+
+// For the Unix socket only.
+std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node);
+std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
+                                         Administration administration);
+
+// For both. It knows the full service names in `names`.
+std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
+                                          std::vector<std::string> names);
+
+}  // namespace pqkx::server

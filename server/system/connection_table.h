@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "common/net/socket.h"
+#include "server/node/fair_slots.h"
+#include "server/node/inbound_connection.h"
+#include "server/system/caller_address.h"
+
+namespace pqkx::server {
+
+// The connections to the TCP port. gRPC closes them without telling anyone, so the closed ones are
+// found when the table is full, or when their descriptors are used again. Thread-safe.
+class ConnectionTable {
+ public:
+  // False if there is no room for `fd`. May reset another source's connection to make room.
+  bool Admit(int fd, const CallerAddress& caller, size_t capacity, async::Time now);
+
+  // Never null: a connection that has just been reset gets a blank record.
+  std::shared_ptr<InboundConnection> Find(const CallerAddress& caller);
+
+  // Resets the connections older than `age`, but those that a peer holds open for rotation. Returns
+  // when to call it again, or kNever if the table is empty.
+  async::Time ResetAged(async::Duration age, async::Time now);
+
+  // Resets the fewest sources that have half of all the bytes of unfinished messages, and names
+  // them. Peers are spared while any stranger has some, and so is whoever has no more than honest
+  // callers do.
+  std::vector<Source> ResetHeaviestSources();
+
+  // When the capacity last cost a caller its connection.
+  async::Time last_refusal() const { return last_refusal_; }
+
+ private:
+  struct Record {
+    net::BorrowedSocket socket;
+    CallerAddress caller;
+    FairSlots<int>::Ticket ticket;
+    std::shared_ptr<InboundConnection> connection;
+  };
+
+  std::vector<Source> ResetHeaviest(bool peers, uint64_t least_bytes);
+  void Forget(int fd);
+  void ForgetClosed(async::Time now);
+  void Reset(int fd);
+
+  std::mutex mutex_;
+  FairSlots<int> slots_;
+  std::map<int, Record> records_;
+  std::map<CallerAddress, int> by_caller_;
+  uint64_t last_id_ = 0;
+  async::Time next_sweep_;
+  std::atomic<async::Time> last_refusal_ = async::Time::min();
+};
+
+}  // namespace pqkx::server

@@ -1,0 +1,10 @@
+pqkx_add_test(simulation_test
+  channel.cc
+  connection.cc
+  faults_test.cc
+  links_test.cc
+  network.cc
+  node_test.cc
+  world.cc
+  LINK pqkx_node)
+set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,166 @@
+#include "simulation/world.h"
+
+#include "server/store/memory_store.h"
+
+namespace pqkx::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The real store, which answers a little later, as one over a network would.
+class DistantStore final : public server::KeyStore {
+ public:
+  DistantStore(World& world, StoreFault fault) : world_(world), fault_(fault) {}
+
+  void Put(const Fingerprint& peer, std::string label, server::Key key, Quota quota,
+           async::Callback<Status> done) override {
+    if (fault_ == StoreFault::kAltersKeys) key.secret.Expose()[0] ^= 1;
+    if (fault_ == StoreFault::kKeepsKeysTooLong) key.expires += 1min;
+    store_.Put(peer, std::move(label), std::move(key), quota, Later(std::move(done)));
+  }
+
+  void Take(const Fingerprint& peer, server::Claim claim,
+            async::Callback<Result<server::Key>> done) override {
+    if (fault_ == StoreFault::kForgetsClaims) claim.request_id = "the same for all";
+    store_.Take(peer, std::move(claim), Later(std::move(done)));
+  }
+
+  void Drop(const Fingerprint& peer) override { store_.Drop(peer); }
+  size_t Unclaimed(const Fingerprint& peer) const override { return store_.Unclaimed(peer); }
+
+ private:
+  template <typename T>
+  async::Callback<T> Later(async::Callback<T> done) {
+    return [this, done = std::move(done)](T outcome) {
+      const auto kept = std::make_shared<T>(std::move(outcome));
+      world_.time.After(world_.dice.UpTo(5ms), [done, kept] { done(std::move(*kept)); });
+    };
+  }
+
+  World& world_;
+  StoreFault fault_;
+  server::MemoryStore store_{world_.time};
+};
+
+server::AllowList DefaultSchemeOnly() {
+  return server::AllowList::Parse("all", {FindKem(kDefaultScheme).value()}).value();
+}
+
+}  // namespace
+
+struct Host::Daemon {
+  Daemon(World& world, Host& host)
+      : dialer(world.network.NewDialer(host.name)),
+        store(std::make_unique<DistantStore>(world, host.store_fault)),
+        node({world.time, host, *dialer, *store, host, host, world.dice}, host.identity,
+             host.limits, DefaultSchemeOnly()) {}
+
+  std::unique_ptr<exchange::Dialer> dialer;
+  std::unique_ptr<server::KeyStore> store;
+  server::Node node;
+  server::KeyApi api{node};
+};
+
+Host::Host(World& world, std::string name, Identity identity)
+    : name(std::move(name)), identity(std::move(identity)), world_(world) {}
+
+Host::~Host() = default;
+
+void Host::Start() {
+  if (is_up()) return;
+  world_.Note(name, "starts");
+  daemon_ = &lives_.emplace_back(world_, *this);
+  world_.network.site(name).node = &node();
+  for (const auto& [peer_name, peer] : peers_) node().ChangePeers({}, {peer});
+}
+
+void Host::Kill() {
+  if (!is_up()) return;
+  world_.Note(name, "is killed");
+  world_.network.site(name).node = nullptr;
+  world_.network.Reset(name);
+  std::exchange(daemon_, nullptr)->node.Close();
+}
+
+void Host::SetPeer(const config::Peer& peer) {
+  peers_[peer.name] = peer;
+  if (is_up()) node().ChangePeers({}, {peer});
+}
+
+void Host::RemovePeer(const std::string& peer) {
+  peers_.erase(peer);
+  if (is_up()) node().ChangePeers({peer}, {});
+}
+
+config::Peer Host::AsCalled(std::optional<std::chrono::seconds> rotate) const {
+  config::Peer peer = AsPeer();
+  peer.endpoints = {{name}};
+  peer.rotate = rotate;
+  return peer;
+}
+
+server::Node& Host::node() const { return daemon_->node; }
+server::KeyApi& Host::api() const { return daemon_->api; }
+LinkModel& Host::link() const { return world_.network.site(name).link; }
+
+client::PeerStatus Host::StatusOf(const std::string& peer) const {
+  return node().FindPeer(peer).value()->GetStatus();
+}
+
+std::optional<server::Key> Host::RotatingKey(const std::string& peer) const {
+  if (!is_up() || !peers_.contains(peer)) return std::nullopt;
+  return api().Watch({"the simulation"}, {peer, "tunnel"}).value().Current();
+}
+
+void Host::CountHandshake(Side side, const Kem& /*kem*/, int /*attempts*/,
+                          std::optional<async::Duration> latency) {
+  if (side == Side::kInitiator) ++(latency ? handshakes : failures);
+}
+
+void Host::Write(Level /*level*/, const std::string& line) { world_.Note(name, line); }
+
+void Host::Keep(const PublicIdentity& bob) {
+  ++keys_fetched;
+  public_keys_[bob.fingerprint()] = {bob.bytes().begin(), bob.bytes().end()};
+}
+
+void Host::Run(const server::Source& /*source*/, const void* /*caller*/, bool /*slow*/,
+               async::Job work, async::Job done) {
+  const async::Time now = world_.time.Now();
+  worker_free_ = std::max(worker_free_, now) + time_per_offer;
+  world_.time.After(worker_free_ - now, [work = std::move(work), done = std::move(done)] {
+    work();
+    done();
+  });
+}
+
+World::~World() {
+  for (Host& host : hosts) host.Kill();
+  time.RunFor(2h);  // Until TCP has given up.
+  time.Stop();
+}
+
+Host& World::Add(const std::string& name, const Host* twin) {
+  Host& host =
+      hosts.emplace_back(*this, name, twin ? twin->identity : Identity::Generate(dice).value());
+  host.Start();
+  return host;
+}
+
+void World::Pair(Host& caller, Host& called, std::optional<std::chrono::seconds> rotate) {
+  called.SetPeer(caller.AsPeer());
+  caller.SetPeer(called.AsCalled(rotate));
+}
+
+bool World::Agree(const Host& one, const Host& other) {
+  const auto ours = one.RotatingKey(other.name);
+  const auto theirs = other.RotatingKey(one.name);
+  return ours && theirs && ours->id == theirs->id &&
+         ConstantTimeEqual(ours->secret.Expose(), theirs->secret.Expose());
+}
+
+void World::Note(const std::string& who, const std::string& what) {
+  log += std::to_string(time.Now().time_since_epoch() / 1ms) + " ms " + who + ": " + what + "\n";
+}
+
+}  // namespace pqkx::simulation
