@@ -43,7 +43,8 @@ def test_a_refused_reload_shows_in_status_and_check(pair):
     (alice.dir / "peers/bob.toml").write_text("version = 1\nfingerprint = oops\n")
     assert "has taken effect" in alice.pqkx("peer", "remove", "carol").stderr
     assert "bob.toml line 2" in alice.pqkx("status", "--check", status=1).stderr
-    assert set(findings(alice, "failed", status=1)) == {"peers", "daemon", "peer bob", "peer carol"}
+    assert set(findings(alice, "failed", status=1)) == {"peers", "daemon"}
+    assert "carol" not in [peer["name"] for peer in alice.json("status")["peers"]]
 
 
 def test_check_passes_on_a_working_pair(pair):
