@@ -142,10 +142,8 @@ class Host:
         listen = listen or self.address or self._reserve_address()
         self.daemon = self.spawn(self.bin / "pqkxd", "--listen", listen, *flags, **options)
         self._daemons.append(self.daemon)
-        if listen == "off":
-            wait_until(lambda: self.pqkx("status", status=None).returncode == 0, "the daemon")
-        else:
-            self.address = self.daemon.wait_for(r"(?m)^listening on (\S+)\n")[1]
+        address = self.daemon.wait_for(r"(?m)^listening on (\S+)\n")[1]
+        self.address = None if listen == "off" else address
         return self
 
     def _reserve_address(self):
