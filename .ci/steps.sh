@@ -12,6 +12,20 @@ install_tools() {
   [[ -x $tools/bin/buf ]] || micromamba create -qy -p "$tools" -c conda-forge buf grpcurl ruff
 }
 
+# After install_tools. Debian 12 has it only in the package of the server, which would start if
+# it were installed.
+install_promtool() (
+  if [[ -x $tools/bin/promtool ]]; then return; fi
+  apt-get update -qq
+  package=$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cd "$scratch" || return
+  apt-get download -qq -o APT::Sandbox::User=root "$package"
+  dpkg-deb --extract ./*.deb .
+  install usr/bin/promtool "$tools/bin"
+)
+
 step() {
   echo "=== [$((SECONDS / 60)) min] $*"
   "$@"

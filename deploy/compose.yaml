@@ -29,11 +29,11 @@ x-script: &script
 services:
   alice:
     <<: *daemon
-    volumes: ["alice:/etc/pqkx", "alice-socket:/run/pqkx"]
+    volumes: ["alice:/etc/pqkx", "alice-socket:/run/pqkx", "alice-state:/var/lib/pqkx"]
 
   bob:
     <<: *daemon
-    volumes: ["bob:/etc/pqkx", "bob-socket:/run/pqkx"]
+    volumes: ["bob:/etc/pqkx", "bob-socket:/run/pqkx", "bob-state:/var/lib/pqkx"]
 
   # Stands for you, carrying each host's fingerprint to the other.
   pair:
@@ -64,5 +64,7 @@ services:
 volumes:
   alice:
   alice-socket:
+  alice-state:
   bob:
   bob-socket:
+  bob-state:

@@ -27,6 +27,7 @@ def test_image_is_healthy_without_root_and_keeps_its_identity(start, arch):
     health = "--format={{.State.Health.Status}}"
     wait_until(lambda: docker("inspect", health, first) == "healthy", "it is healthy")
     assert docker("exec", first, "id", "-un") == "pqkx"
+    docker("exec", first, "touch", "/var/lib/pqkx/written")
     assert docker("exec", first, "sh", "-c", "command -v cc c++ cmake protoc || true") == ""
     fingerprint = docker("exec", first, "pqkx", "id")
     docker("stop", first)
@@ -115,6 +116,6 @@ def test_an_application_reaches_the_daemon_as_the_page_says():
         assert docker("exec", daemon, "pqkx", "id") in run(*application)
         run(*(word for word in application if word != "--group-add=7448"), status=1)
     finally:
-        docker("rm", "--force", f"{name}d")
+        docker("rm", "--force", "--volumes", f"{name}d")
         docker("volume", "rm", "--force", name, f"{name}-socket")
         docker("rmi", "--force", name)

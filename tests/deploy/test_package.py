@@ -37,6 +37,7 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
     listed = sh("dpkg -L pqkx")
     assert "man1/pqkx.1.gz" in listed
     assert "bash-completion/completions/pqkx" in listed
+    assert "/usr/share/doc/pqkx/alerts.yml" in listed.split()
     manual = sh("zcat /usr/share/man/man8/pqkxd.8.gz").replace("\\-", "-")
     assert {
         flag for flag in re.findall(r"--[a-z-]+", sh("pqkxd --help")) if flag not in manual
