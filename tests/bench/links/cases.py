@@ -42,9 +42,9 @@ def long_round_trip(rtt: float, seconds: float) -> Iterator[Row]:
 
         connections = len(pair.connections())
         history = pair.watch(seconds)
-        # An interval may count from the start of a rotation, and each look is up to 2 s late.
+        # An interval counts from a rotation's start, less 1% of jitter. A look can be 2 s late.
         gaps = [b - a for a, b in pairwise([agreed - took, *history.changes])]
-        early = sum(gap < 120 - 2 for gap in gaps)
+        early = sum(gap < 0.99 * 120 - 2 for gap in gaps)
         yield "unplanned rotations", f"{early} of {len(gaps)}", early == 0 and not history.lapsed
         reconnections = len(pair.connections()) - connections
         yield "reconnections", str(reconnections), reconnections == 0
@@ -99,7 +99,7 @@ def hidden_restart(keepalive: str | None, seconds: float) -> Iterator[Row]:
     with over(GOOD) as pair:
         pair.rotate("1h", *(["--keepalive", keepalive] if keepalive else []))
         started = pair.agree()
-        pause(1)  # A late acknowledgement would meet the new daemon, and reveal it.
+        pause(1)  # For the handshake's last acknowledgements.
         hide_a_restart(pair, 0)
         yield "agreed again after", f"{pair.agree(seconds) - started:.0f} s", True
 
@@ -113,7 +113,7 @@ def failing_hub(fault: Callable[[Pair], object], seconds: float) -> Iterator[Row
         fault(pair)
         pair.rotate("1h")
         pause(seconds + 60)
-        now, attempts = time.monotonic(), pair.connections()
+        now, attempts = time.monotonic(), pair.attempts()
         spans = list(pairwise([*attempts, now]))
         start, end = max(spans[-2:], key=lambda span: span[1] - span[0])
         size = pair.bytes_between(start, end)
@@ -124,15 +124,17 @@ def failing_hub(fault: Callable[[Pair], object], seconds: float) -> Iterator[Row
     yield "a month", f"{month_mb:.1f} MB", month_mb <= 30
 
 
+def refusing_hub(seconds: float) -> Iterator[Row]:
+    """Each attempt costs a handshake, so the waits are longer, and take longer to show."""
+    return failing_hub(lambda pair: pair.hub.pqkx("peer", "remove", "sensor"), 2.3 * seconds)
+
+
 def hide_a_restart(pair: Pair, partition_seconds: float) -> None:
+    """The NAT forgets the connection too, or the hub's kernel would go on to close it."""
     pair.link.cut = True
+    pair.link.forget_connections()
     pair.restart(pair.hub, partition_seconds)
     pair.link.cut = False
-
-
-def forget_and_restart(pair: Pair) -> None:
-    pair.link.forget_connections()
-    pair.restart(pair.hub)
 
 
 def recovery(_seconds: float) -> Iterator[Row]:
@@ -143,7 +145,6 @@ def recovery(_seconds: float) -> Iterator[Row]:
             "the hub killed": partial(pair.restart, pair.hub),
             "the hub down for 13 s": partial(pair.restart, pair.hub, 13),
             "the hub down for 70 s": partial(pair.restart, pair.hub, 70),
-            "a NAT hides a restart": partial(forget_and_restart, pair),
         }
         for length in 0, 4, 9, 14, 20, 33, 70:
             faults[f"a cut of {length} s hides a restart"] = partial(hide_a_restart, pair, length)
@@ -169,7 +170,7 @@ CASES: dict[str, Callable[[float], Iterator[Row]]] = {
     "hub-unreachable": partial(failing_hub, cut),
     "hub-stopped": partial(failing_hub, lambda pair: pair.hub.daemon.stop()),
     "hub-frozen": partial(failing_hub, lambda pair: pair.hub.daemon.send(signal.SIGSTOP)),
-    "hub-refuses": partial(failing_hub, lambda pair: pair.hub.pqkx("peer", "remove", "sensor")),
+    "hub-refuses": refusing_hub,
     "idle-default": partial(idle, None, 10),
     "idle-off": partial(idle, "off", 6),
     "idle-5s": partial(idle, "5s", math.inf),

@@ -106,6 +106,12 @@ class Pair:
                 began.setdefault(packet.near_port, packet.time)
         return list(began.values())
 
+    def attempts(self) -> list[float]:
+        """When the sensor began a connection, or broke a silence on one with an Offer."""
+        bursts = set(self.bursts())
+        offers = (p.time for p in self.link.packets if p.outbound and p.size > 1000)
+        return sorted({*self.connections(), *bursts.intersection(offers)})
+
 
 @contextmanager
 def over(shape: Shape) -> Iterator[Pair]:
