@@ -8,5 +8,6 @@ target_include_directories(compare_kems PRIVATE ..)
 target_link_libraries(compare_kems PRIVATE pqkx::core ${CMAKE_DL_LIBS})
 
 if(PQKX_PROGRAMS)
+  add_subdirectory(daemon)
   add_subdirectory(handshake)
 endif()

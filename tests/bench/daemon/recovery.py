@@ -24,7 +24,7 @@ def main():
             rows.append((after, f"{seconds:.1f} s", seconds < 10))
 
         with TcpRelay(bob.port) as relay:
-            add_peer_via(alice, bob, relay.address, "--rotate", "1h")
+            add_peer_via(alice, bob, relay.address, "--rotate", "120s")
             agreement("pairing")
             for host, outage in (alice, 0), (bob, 0), (bob, 13):
                 host.daemon.stop(signal.SIGKILL)
