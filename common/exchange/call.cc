@@ -193,8 +193,10 @@ bool Call::PrepareAnotherTry() {
   }
   if (fault_ != Fault::kSilent) return false;
   connection_->patience().TimedOut();
-  // The greeting came, and then nothing: the path may drop large packets without a word.
-  return heard_ && may_repeat() && connection_->ShrinkSegments();
+  // The path may drop large packets without a word. Even the greeting may have been in one, though
+  // a mute server is likelier, so that earns only one more try.
+  const bool first_shrink = connection_->segment_bytes() == 0;
+  return may_repeat() && connection_->ShrinkSegments() && (heard_ || first_shrink);
 }
 
 Error Call::Explain(const Error& error) {
@@ -223,7 +225,8 @@ Error Call::TimedOut(std::string_view how, async::Duration after) const {
   }
   if (!heard_) {
     return Error(Reason::kDeadlineExceeded, head, "connecting: ", endpoint(),
-                 " accepts but stays silent; check that it is a running pqkxd", more_time);
+                 " accepts but stays silent; check that it is a running pqkxd, and the path's MTU",
+                 more_time);
   }
   if (channel()->Measure().has_undelivered) {
     return Error(Reason::kDeadlineExceeded, head, phase_, ": our packets do not reach ", endpoint(),
