@@ -19,6 +19,9 @@ RotatingKey TakeKey(v1::Key& message) {
   RotatingKey key{message.id(), SecretBytes(AsBytes(secret)),
                   async::After(async::BootClock::Now(), rpc::FromProto(message.expires_in()))};
   Wipe(secret.data(), secret.size());
+  if (message.has_expires_at_boottime()) {
+    key.expires = std::min(key.expires, async::Time(rpc::FromProto(message.expires_at_boottime())));
+  }
   return key;
 }
 

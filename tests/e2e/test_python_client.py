@@ -116,6 +116,14 @@ def test_a_watch_times_the_expiry_itself(host, fake_daemon):
         assert wait_until(lambda: next(watch)).secret == last.secret
 
 
+def test_a_key_that_waited_in_a_buffer_has_that_much_less_time(host, fake_daemon):
+    fake_daemon.rotate(seconds=3600, waited=1000)
+    with pqkx.Client(host.socket) as client, closing(client.watch_key("hub", "test")) as watch:
+        assert 2500 < next(watch).expires_in <= 2600.01
+        fake_daemon.rotate(seconds=60, waited=70)
+        assert next(watch) is None
+
+
 def test_a_key_expires_while_the_machine_is_suspended(host, fake_daemon, monkeypatch):
     fake_daemon.rotate(seconds=3600)
     real = time.clock_gettime

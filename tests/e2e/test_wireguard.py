@@ -103,7 +103,9 @@ def test_with_no_daemon_at_start_the_key_is_random(host, wg):
     assert str(host.socket) in check(host, status=1)["problem"]
 
 
-@pytest.mark.parametrize("cause", ["withdrawn", "expired", "daemon gone", "removed", "stopped"])
+@pytest.mark.parametrize(
+    "cause", ["withdrawn", "expired", "stale", "daemon gone", "removed", "stopped"]
+)
 def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     key = fake_daemon.rotate()
