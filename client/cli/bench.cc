@@ -63,29 +63,31 @@ Command BenchSignCommand() {
 }
 
 Command BenchHandshakeCommand() {
-  return {"bench handshake",
-          "Time handshakes with a daemon, over the real link or an emulated one",
-          BenchOptions({
-              {"HOST", "", "The daemon, as HOST or HOST:PORT"},
-              {"--peer", "NAME", "Measure IK with this peer instead, storing no key"},
-              {"--fingerprint", "HEX", "Measure NK, checking the daemon against this fingerprint"},
-              {.name = "--scheme",
-               .value = "S,..",
-               .help = "Schemes or tiers; otherwise all that the daemon allows, or the peer's",
-               .repeated = true},
-              {"--count", "N", "Handshakes for each row; otherwise about 20 seconds' worth in all"},
-              {"--connection", "KIND", "warm, cold (a new connection each time) or both", "both"},
-              {"--concurrency", "N", "Connections at work at once", "1"},
-              {.name = "--link", .value = "NAME,..", .help = LinkHelp(), .repeated = true},
-              {"--rtt", "TIME", "Add this round-trip time, such as 50ms"},
-              {"--rate", "RATE", "Limit each direction to this rate, such as 64kbit"},
-              {"--timeout", "TIME", "For one handshake, beyond what an emulated link adds", "5s"},
-          }),
-          {"pqkx bench handshake pi.local",
-           "pqkx bench handshake pi.local --scheme standard --link direct,lte -o pi.json",
-           "pqkx bench handshake localhost --scheme x-wing --rtt 50ms --rate 64kbit --count 20",
-           "pqkx bench handshake --peer pi --concurrency 8"},
-          StartLab};
+  return {
+      "bench handshake",
+      "Time handshakes with a daemon, over the real link or an emulated one",
+      BenchOptions({
+          {"HOST", "", "The daemon, as HOST or HOST:PORT"},
+          {"--peer", "NAME", "Measure IK with this peer instead, storing no key"},
+          {"--fingerprint", "HEX", "Measure NK, checking the daemon against this fingerprint"},
+          {.name = "--scheme",
+           .value = "S,..",
+           .help = "Schemes or tiers; otherwise all that the daemon allows, or the peer's",
+           .repeated = true},
+          {"--count", "N", "Handshakes for each row; otherwise about 20 seconds' worth in all"},
+          {"--connection", "KIND", "warm, cold (a new connection each time) or both", "both"},
+          {"--concurrency", "N", "Connections at work at once", "1"},
+          {.name = "--link", .value = "NAME,..", .help = LinkHelp(), .repeated = true},
+          {"--rtt", "TIME", "Add this round-trip time, such as 50ms"},
+          {"--rate", "RATE", "Limit each direction to this rate, such as 64kbit"},
+          {"--timeout", "TIME",
+           "For one handshake, beyond what an emulated link adds; otherwise it follows the link"},
+      }),
+      {"pqkx bench handshake pi.local",
+       "pqkx bench handshake pi.local --scheme standard --link direct,lte -o pi.json",
+       "pqkx bench handshake localhost --scheme x-wing --rtt 50ms --rate 64kbit --count 20",
+       "pqkx bench handshake --peer pi --concurrency 8"},
+      StartLab};
 }
 
 }  // namespace pqkx::cli

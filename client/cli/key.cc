@@ -17,7 +17,9 @@ const Option kKeyPeerOption{"--peer", "NAME", "The other host, as in `pqkx peer 
 const Option kLabelOption{"--label", "LABEL", "What the key is for; the same on both hosts", "",
                           true};
 const Option kLengthOption{"--length", "BYTES", "From 16 to 64", std::to_string(kDefaultKeyLength)};
-const Option kKeyTimeoutOption{"--timeout", "TIME", "Longest wait for the daemon", "30s"};
+
+// The daemon follows the link, and by default gives up within ten minutes.
+constexpr std::chrono::minutes kLongestKeyCreation{11};
 
 std::string ChosenPeer(const Arguments& args) {
   return args.Parsed("--peer", config::ParsePeerName);
@@ -30,10 +32,6 @@ std::string ChosenLabel(const Arguments& args) {
 
 uint32_t ChosenLength(const Arguments& args) {
   return args.Integer("--length", kMinKeyLength, kMaxKeyLength);
-}
-
-client::LocalClient ChosenDaemon(const Arguments& args) {
-  return client::LocalClient(args.paths().socket, args.PositiveDuration("--timeout"));
 }
 
 SecretBytes KeyJsonLine(const std::string& id, const SecretBytes& secret, async::Duration left) {
@@ -52,14 +50,16 @@ int RunKeyNew(const Arguments& args) {
   const client::CreateKeyOptions options{
       .length = ChosenLength(args),
       .lifetime = std::chrono::ceil<std::chrono::seconds>(args.PositiveDuration("--lifetime"))};
-  return PrintKey(args,
-                  ChosenDaemon(args).CreateKey(ChosenPeer(args), ChosenLabel(args), options)->key);
+  const client::LocalClient daemon(args.paths().socket, args.Has("--timeout")
+                                                            ? args.PositiveDuration("--timeout")
+                                                            : kLongestKeyCreation);
+  return PrintKey(args, daemon.CreateKey(ChosenPeer(args), ChosenLabel(args), options)->key);
 }
 
 int RunKeyClaim(const Arguments& args) {
   const std::string id = args.Parsed("--id", KeyId::Parse).ToHex();
-  return PrintKey(args,
-                  ChosenDaemon(args).ClaimKey(ChosenPeer(args), ChosenLabel(args), id).value());
+  const client::LocalClient daemon(args.paths().socket, args.PositiveDuration("--timeout"));
+  return PrintKey(args, daemon.ClaimKey(ChosenPeer(args), ChosenLabel(args), id).value());
 }
 
 // Where `key watch` shows the key in force: a line of standard output for each change, or a file.
@@ -186,7 +186,7 @@ Command KeyNewCommand() {
            kLabelOption,
            kLengthOption,
            {"--lifetime", "TIME", "How long the peer keeps it unclaimed", "300s"},
-           kKeyTimeoutOption},
+           {"--timeout", "TIME", "Longest wait for the key; otherwise it follows the link"}},
           {"pqkx key new --peer bob --label backups --json"},
           RunKeyNew};
 }
@@ -197,7 +197,7 @@ Command KeyClaimCommand() {
           {kKeyPeerOption,
            kLabelOption,
            {"--id", "ID", "As `key new` printed it on the peer", "", true},
-           kKeyTimeoutOption},
+           {"--timeout", "TIME", "Longest wait for the daemon", "30s"}},
           {"pqkx key claim --peer alice --label backups --id ID"},
           RunKeyClaim};
 }

@@ -46,9 +46,14 @@ Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
 }
 
 client::HandshakeOptions OptionsFor(const HandshakePlan& plan, const Kem* kem,
-                                    const EmulatedLink& link) {
+                                    const EmulatedLink& link, Clock::duration real_call) {
   client::HandshakeOptions options = plan.options;
   options.kem = kem;
+  if (options.timeout == client::kFollowLink) {
+    if (!link.emulated) return options;
+    // The relay acknowledges every byte at once, so no progress can be seen through it.
+    options.timeout = client::kDefaultTimeout + 10 * plan.concurrency * real_call;
+  }
   // Enough for connecting and one retry, while the other connections use the link too.
   const size_t bytes = 1000 + (kem ? 2 * MaxNoiseMessageSize(*kem) : 0);
   options.timeout +=
@@ -63,7 +68,9 @@ struct Schedule {
     double share;
   };
 
-  Schedule(const HandshakePlan& plan, const std::vector<const Kem*>& kems) {
+  // `real_call` is how long a first call took without the emulator.
+  Schedule(const HandshakePlan& plan, const std::vector<const Kem*>& kems,
+           Clock::duration real_call) {
     const size_t rows = plan.links.size() * kems.size() * plan.connections.size();
     const Effort by_time{.least = 3 * plan.concurrency,
                          .most = 1000 * std::min(plan.concurrency, 10),
@@ -73,7 +80,7 @@ struct Schedule {
       const size_t first = all.size();
       for (const Kem* kem : kems) {
         for (const std::string_view connection : plan.connections) {
-          all.emplace_back(Series::Setup{plan.address, OptionsFor(plan, kem, link), link,
+          all.emplace_back(Series::Setup{plan.address, OptionsFor(plan, kem, link, real_call), link,
                                          connection, plan.concurrency, effort});
         }
       }
@@ -96,14 +103,16 @@ struct Schedule {
 Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
   // It stays open, so that no cold handshake is charged for starting the gRPC library.
   client::Connection control(plan.address);
+  const Clock::time_point start = Clock::now();
   const client::ServerInfo daemon = PQKX_TRY(control.GetInfo(plan.options.timeout));
+  const Clock::duration real_call = Clock::now() - start;
   if (const auto* fingerprint = std::get_if<Fingerprint>(&plan.options.bob)) {
     // Fetched once, as by a client that keeps it.
     plan.options.bob = PQKX_TRY(PublicIdentity::Parse(daemon.identity_public_key, *fingerprint));
   }
   const std::vector<const Kem*> kems = PQKX_TRY(ChooseKems(plan, daemon, control, run));
 
-  Schedule schedule(plan, kems);
+  Schedule schedule(plan, kems, real_call);
   Status reachable;
   const double steps = schedule.steps.size();
   for (size_t i = 0; i < schedule.steps.size() && reachable && !progress.stopped(); ++i) {

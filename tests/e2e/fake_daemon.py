@@ -16,7 +16,10 @@ class FakeDaemon:
         self.requests = []
         socket.parent.mkdir(exist_ok=True)
         watch = grpc.unary_stream_rpc_method_handler(self._watch)
-        service = grpc.method_handlers_generic_handler("pqkx.v1.KeyService", {"WatchKey": watch})
+        create = grpc.unary_unary_rpc_method_handler(self._tell_time_allowed)
+        service = grpc.method_handlers_generic_handler(
+            "pqkx.v1.KeyService", {"WatchKey": watch, "CreateKey": create}
+        )
         self._server = grpc.server(ThreadPoolExecutor(16), [service])
         self._server.add_insecure_port(f"unix:{socket}")
         self._server.start()
@@ -45,6 +48,12 @@ class FakeDaemon:
         with self._changed:
             self._reply = reply
             self._changed.notify_all()
+
+    def _tell_time_allowed(self, request, context):
+        """Answers with a key that lasts as long as its caller would have waited."""
+        key = keys_pb2.Key(id="0" * 32, secret=bytes(32))
+        key.expires_in.FromSeconds(round(context.time_remaining()))
+        return keys_pb2.CreateKeyResponse(key=key).SerializeToString()
 
     def _watch(self, request, context):
         self.requests.append(keys_pb2.WatchKeyRequest.FromString(request))

@@ -185,6 +185,15 @@ def test_a_fingerprint_measures_nk_and_a_peer_ik(pair):
     assert bob.fingerprint in wrong.stderr
 
 
+def test_without_a_timeout_a_daemon_that_is_slow_to_answer_is_measured(server):
+    command = [PQKX, "bench", "handshake", server.address, "--scheme", "x-wing", "--count", "1"]
+    server.daemon.send(signal.SIGSTOP)
+    patient, limited = server.spawn(*command), server.spawn(*command, "--timeout", "6s")
+    assert limited.wait() == 1
+    server.daemon.send(signal.SIGCONT)
+    assert patient.wait() == 0
+
+
 def test_a_daemon_that_cannot_be_measured_is_a_clear_error(server, closed_address, silent_address):
     for address in (closed_address, silent_address):
         done = server.pqkx("bench", "handshake", address, "--timeout", "200ms", status=1)

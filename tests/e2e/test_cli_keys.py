@@ -93,6 +93,23 @@ def test_both_hosts_watch_the_same_key_through_a_restart(pair):
     assert here.stop() == 0
 
 
+def test_key_new_outwaits_the_daemon_unless_given_a_timeout(host, fake_daemon):
+    def allowed(*flags):
+        return host.json("key", "new", "--peer", "a", "--label", "b", *flags)["expires_in_seconds"]
+
+    assert allowed() > 600
+    assert allowed("--timeout", "50s") <= 51
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs a time namespace")
+@pytest.mark.parametrize(("clock", "expired"), [("--boottime", True), ("--monotonic", False)])
+def test_a_lifetime_is_counted_on_the_clock_that_runs_in_suspend(host, fake_daemon, clock, expired):
+    fake_daemon.rotate(seconds=3600, waited=0)
+    host.prefix = ["unshare", "--time", clock, "7200"]
+    watcher = watch(host, "hub")
+    assert (wait_until(lambda: latest(watcher)) == NO_KEY) == expired
+
+
 def test_a_key_expires_even_if_the_daemon_hangs(host, fake_daemon):
     key = fake_daemon.rotate()
     watcher = watch(host, "hub")

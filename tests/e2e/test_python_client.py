@@ -116,6 +116,12 @@ def test_a_watch_times_the_expiry_itself(host, fake_daemon):
         assert wait_until(lambda: next(watch)).secret == last.secret
 
 
+def test_create_key_outwaits_the_daemon_unless_given_a_timeout(host, fake_daemon):
+    with pqkx.Client(host.socket) as patient, pqkx.Client(host.socket, timeout=50) as limited:
+        assert patient.create_key("hub", "test").expires_in > 600
+        assert limited.create_key("hub", "test").expires_in <= 51
+
+
 def test_a_key_that_waited_in_a_buffer_has_that_much_less_time(host, fake_daemon):
     fake_daemon.rotate(seconds=3600, waited=1000)
     with pqkx.Client(host.socket) as client, closing(client.watch_key("hub", "test")) as watch:

@@ -90,7 +90,8 @@ int BenchHandshake(const Arguments& arguments) {
                      .connections = ChosenConnections(arguments),
                      .count = ChosenCount(arguments),
                      .concurrency = arguments.Integer("--concurrency", 1, 128)};
-  plan.options.timeout = arguments.PositiveDuration("--timeout");
+  plan.options.timeout =
+      arguments.Has("--timeout") ? arguments.PositiveDuration("--timeout") : client::kFollowLink;
   if (plan.kems.empty() && arguments.Has("--peer")) plan.kems = {options.kem};
   MeasureHandshakes(std::move(plan), session, session.run()).value();
 

@@ -13,6 +13,9 @@ from pqkx._watch import Watch
 from pqkx.v1 import keys_pb2
 
 _SERVICE = "/pqkx.v1.KeyService/"
+_LOCAL_TIMEOUT = 30
+# The daemon follows the link, and by default gives up within ten minutes.
+_LONGEST_KEY_CREATION = 660
 
 
 def _check_length(length: int) -> None:
@@ -24,15 +27,19 @@ class Client:
     """Talks to the local daemon. Any thread may use it, and it outlasts the daemon's restarts.
 
     Without `socket`, it looks where the pqkx program does. `timeout`, in seconds, bounds each
-    call, and the wait for a watch's first item.
+    call, and the wait for a watch's first item. Without one, create_key waits for as long as the
+    link to the peer makes progress, and the rest wait 30 seconds.
 
     It belongs to the process that made it: in a forked child, its calls and watches raise
     FailedPreconditionError. Do not fork while a watch is open.
     """
 
-    def __init__(self, socket: str | os.PathLike[str] | None = None, *, timeout: float = 30):
+    def __init__(
+        self, socket: str | os.PathLike[str] | None = None, *, timeout: float | None = None
+    ):
         self.socket = Path(socket or _socket.default_socket()).absolute()
-        self._timeout = timeout
+        self._timeout = _LOCAL_TIMEOUT if timeout is None else timeout
+        self._creation_timeout = _LONGEST_KEY_CREATION if timeout is None else timeout
         self._fork = ForkGuard()
         self._channel = grpc.insecure_channel(
             "unix:" + urllib.parse.quote(os.fsencode(self.socket)),
@@ -64,7 +71,7 @@ class Client:
             raise _errors.InvalidArgumentError(f"lifetime must be some seconds, not {lifetime}")
         request = keys_pb2.CreateKeyRequest(peer=peer, label=label, length=length)
         request.lifetime.FromNanoseconds(round(lifetime * 1e9))
-        reply = self._call("CreateKey", request.SerializeToString())
+        reply = self._call("CreateKey", request.SerializeToString(), self._creation_timeout)
         return key_from_message(keys_pb2.CreateKeyResponse.FromString(reply).key)
 
     def claim_key(self, peer: str, label: str, key_id: str, *, request_id: str = "") -> Key:
@@ -75,7 +82,7 @@ class Client:
         request = keys_pb2.ClaimKeyRequest(
             peer=peer, label=label, key_id=key_id, request_id=request_id
         )
-        reply = self._call("ClaimKey", request.SerializeToString())
+        reply = self._call("ClaimKey", request.SerializeToString(), self._timeout)
         return key_from_message(keys_pb2.ClaimKeyResponse.FromString(reply).key)
 
     def watch_key(
@@ -103,12 +110,12 @@ class Client:
             if not self._fork.forked:
                 stream.cancel()
 
-    def _call(self, method: str, request: bytes) -> bytes:
+    def _call(self, method: str, request: bytes, timeout: float) -> bytes:
         self._fork.check()
         self._check_socket()
         try:
             reply: bytes = self._channel.unary_unary(_SERVICE + method)(
-                request, timeout=self._timeout, wait_for_ready=True
+                request, timeout=timeout, wait_for_ready=True
             )
         except grpc.RpcError as failure:
             raise self._explain(failure) from None
