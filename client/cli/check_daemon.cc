@@ -64,7 +64,7 @@ Finding CheckOpenPort(client::Address address, bool peers_must_call,
 }
 
 bool LacksKey(const client::PeerStatus& peer) {
-  return !peer.key && (peer.role != client::Role::kNone || peer.rotate);
+  return !peer.key && (peer.role != client::Role::kNone || peer.rotate || peer.expect_rotation);
 }
 
 // A peer that was added a moment ago is given time for its first rotation.
@@ -90,6 +90,7 @@ Findings CheckPeerStates(const client::DaemonStatus& status) {
     if (peer.endpoint.empty() && std::ranges::count(status.schemes, peer.scheme) == 0) {
       add(Verdict::kFailed, "its calls are refused until `allow` includes " + peer.scheme);
     }
+    if (!peer.fault.empty()) add(Verdict::kFailed, peer.fault);
     if (!peer.last_error.empty()) {
       add(Verdict::kWarning, "the daemon's last handshake failed: " + peer.last_error);
     } else if (LacksKey(peer)) {
@@ -109,7 +110,7 @@ Findings CheckDaemon(const HostFiles& files, const CheckOptions& options) {
     Findings findings{
         {absent ? Verdict::kWarning : Verdict::kFailed, "daemon", status.error().message()}};
     if (!absent || !files.settings) return findings;
-    if (const std::optional<client::Address> listen = files.settings->listen) {
+    if (const config::Listen& listen = files.settings->listen) {
       findings.push_back(Judged("port", CheckPortIsFree(*listen),
                                 [&] { return listen->ToString() + " is free"; }));
     }
@@ -117,6 +118,9 @@ Findings CheckDaemon(const HostFiles& files, const CheckOptions& options) {
   }
 
   Findings findings{CheckRunning(*status, files.identity)};
+  for (const std::string& problem : status->problems) {
+    findings.push_back({Verdict::kFailed, "daemon", problem});
+  }
   const bool must_call = std::ranges::any_of(
       status->peers, [](const client::PeerStatus& peer) { return peer.endpoint.empty(); });
   if (!status->listen.empty()) {

@@ -64,12 +64,12 @@ Finding ShakeHands(const config::Peer& peer, const Identity& own, const CheckOpt
     return {Verdict::kOk, subject, "has no endpoint, so only it can call"};
 
   client::HandshakeOptions options = OptionsForPeer(peer, own);
-  options.timeout = check.local_timeout();
+  options.timeout = check.timeout ? client::Duration(*check.timeout) : client::kFollowLink;
   // A host answers anyone, but keeps a key only for its peers. Nobody claims this one.
   if (check.strict) {
     options.key_request = KeyRequest{.label = "pqkx-check", .length = 32, .lifetime_seconds = 1};
   }
-  const auto report = client::Connection(peer.endpoints.front()).Handshake(options);
+  const auto report = client::Connection::ToAny(peer.endpoints).Handshake(options);
   return Judged(subject, report.secret, [&] {
     return fmt::format("{} proves its fingerprint{}, using {}", peer.EndpointText(),
                        check.strict ? " and accepts this host" : "", peer.scheme);

@@ -9,13 +9,16 @@
 namespace pqkx::cli {
 namespace {
 
-// By key, as PeerSetting::text gives them.
+// By key, as PeerSetting::text gives them. It must have every setting.
 std::map<std::string_view, std::string> SettingsOf(const client::PeerStatus& peer) {
   const auto seconds = [](auto time) { return std::chrono::floor<std::chrono::seconds>(time); };
   return {{"fingerprint", peer.fingerprint},
           {"endpoint", peer.endpoint},
           {"scheme", peer.scheme},
-          {"rotate", peer.rotate ? config::DurationText(seconds(*peer.rotate)) : ""}};
+          {"rotate", peer.rotate ? config::DurationText(seconds(*peer.rotate)) : ""},
+          {"keepalive", peer.keepalive ? config::KeepaliveText(seconds(*peer.keepalive)) : ""},
+          {"expect_rotation", peer.expect_rotation ? "true" : ""},
+          {"wireguard", peer.wireguard}};
 }
 
 // Empty if there is none.
@@ -23,10 +26,10 @@ std::string Difference(const config::Peer& file, const client::PeerStatus& runni
   const auto shown = [](const std::string& text) { return text.empty() ? "none" : text; };
   const auto settings = SettingsOf(running);
   for (const config::PeerSetting& setting : config::PeerSettings()) {
-    const auto found = settings.find(setting.key);
-    if (found == settings.end() || found->second == setting.text(file)) continue;
-    return fmt::format("the daemon has {} {}, but the file has {}", setting.key,
-                       shown(found->second), shown(setting.text(file)));
+    const std::string& held = settings.at(setting.key);
+    if (held == setting.text(file)) continue;
+    return fmt::format("the daemon has {} {}, but the file has {}", setting.key, shown(held),
+                       shown(setting.text(file)));
   }
   return "";
 }

@@ -92,14 +92,6 @@ Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprin
   return PeerListing{std::move(folder.peers), std::move(problems)};
 }
 
-Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
-  PeerListing listing = PQKX_TRY(ListPeers(paths, own));
-  if (!listing.problems.empty()) return listing.problems.front();
-  std::vector<Peer> peers;
-  for (auto& [name, peer] : listing.peers) peers.push_back(std::move(peer));
-  return peers;
-}
-
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
   const auto checked = PQKX_TRY(ParsePeerName(name));
   auto peer = ReadPeer(PeerPath(paths, checked));

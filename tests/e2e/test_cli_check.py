@@ -1,6 +1,12 @@
 """`pqkx check` against what the daemon really holds, and its strict form."""
 
+import socket
+from contextlib import ExitStack
+
 import pytest
+from harness import wait_until
+
+WG_KEY = "A" * 43 + "="
 
 
 def failures(host, *flags):
@@ -19,6 +25,8 @@ def failures(host, *flags):
         (f"set pi --fingerprint {'b' * 64}", f"fingerprint {'a' * 64}, but the file has bbb"),
         ("set pi --endpoint 127.0.0.1:1", "endpoint none, but the file has 127.0.0.1:1"),
         ("set pi --scheme ml-kem-768", "scheme x-wing, but the file has ml-kem-768"),
+        ("set pi --expect-rotation", "expect_rotation none, but the file has true"),
+        (f"set pi --wireguard wg9:{WG_KEY}", "wireguard none, but the file has wg9"),
     ],
 )
 def test_check_fails_when_the_daemon_and_the_files_differ(server, line, message):
@@ -27,6 +35,59 @@ def test_check_fails_when_the_daemon_and_the_files_differ(server, line, message)
     assert failures(server, "--dir", "copy") == ""
     server.pqkx("peer", *line.split(), "--dir", "copy")
     assert message in failures(server, "--dir", "copy")
+
+
+def test_check_compares_the_times_too(pair):
+    alice, _ = pair
+    alice.pqkx("peer", "set", "bob", "--rotate", "1h", "--keepalive", "off")
+    alice.run("cp", "-a", alice.dir, "copy")
+    assert failures(alice, "--dir", "copy") == ""
+    alice.pqkx("peer", "set", "bob", "--unset", "keepalive", "--dir", "copy")
+    assert "keepalive off, but the file has none" in failures(alice, "--dir", "copy")
+    alice.pqkx("peer", "set", "bob", "--rotate", "2h", "--dir", "copy")
+    assert "rotate 3600s, but the file has 7200s" in failures(alice, "--dir", "copy")
+
+
+def test_a_host_that_only_calls_passes_through_its_second_endpoint(new_host, closed_address):
+    hub, sensor = new_host("hub").start(), new_host("sensor")
+    hub.add_peer(sensor)
+    sensor.add_peer(hub)
+    sensor.pqkx("peer", "set", "hub", "--endpoint", f"{closed_address},{hub.address}")
+    (sensor.dir / "pqkxd.toml").write_text('listen = "off"\n')
+    assert failures(sensor) == ""
+    assert failures(sensor.start(listen="off"), "--strict") == ""
+    sensor.pqkx("peer", "set", "hub", "--unset", "endpoint")
+    assert "neither host can call" in failures(sensor)
+
+
+def test_check_fails_on_a_cloned_identity(new_host):
+    hub, sensor, copy = new_host("hub").start(), new_host("sensor"), new_host("copy")
+    hub.add_peer(sensor)
+    sensor.add_peer(hub, "--rotate", "1s")
+    copy.run("cp", "-a", sensor.dir, copy.dir)
+    sensor.start()
+    copy.start()
+    wait_until(lambda: "share its identity" in failures(hub), "the hub's check to fail", pause=0.2)
+
+
+def test_check_fails_while_a_limit_refuses_callers(host):
+    host.pqkx("init")
+    (host.dir / "pqkxd.toml").write_text("[limits]\nconnections = 2\n")
+    host.start()
+    with ExitStack() as callers:
+        for _ in range(4):
+            callers.enter_context(socket.create_connection(("127.0.0.1", host.port)))
+        problem = wait_until(lambda: host.json("status")["problems"], "a problem")[0]
+        assert problem in failures(host)
+
+
+def test_a_removal_takes_effect_beside_a_broken_file(pair):
+    alice, bob = pair
+    (bob.dir / "peers/bad.toml").write_text('fingerprint = "abc"\n')
+    assert "has taken effect" in bob.pqkx("peer", "remove", "alice").stderr
+    assert alice.fingerprint in failures(alice, "--strict")
+    bob.add_peer(alice)
+    assert failures(alice, "--strict") == ""
 
 
 def test_strict_passes_once_the_peer_accepts_this_host_and_the_key_is_in_force(new_host):
@@ -50,5 +111,5 @@ def test_strict_passes_once_the_peer_accepts_this_host_and_the_key_is_in_force(n
 
 def test_strict_fails_without_a_key_that_should_be_in_force(pair):
     alice, _ = pair
-    alice.pqkx("peer", "set", "bob", "--wireguard", f"wg9:{'A' * 43}=")
+    alice.pqkx("peer", "set", "bob", "--wireguard", f"wg9:{WG_KEY}")
     assert "no rotating key in force" in failures(alice, "--strict", "--timeout", "2s")

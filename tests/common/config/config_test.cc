@@ -3,7 +3,7 @@
 #include "pqkx/config/duration.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
-#include "pqkx/config/peers.h"
+#include "pqkx/config/peer_store.h"
 #include "pqkx/config/settings.h"
 
 namespace pqkx::config {
@@ -51,7 +51,7 @@ std::vector<std::string> AsPeopleSaveIt(const std::string& text) {
 }
 
 TEST(Version1, SettingsAreRead) {
-  const Settings expected{.listen = {"0.0.0.0", 7000},
+  const Settings expected{.listen = client::Address{"0.0.0.0", 7000},
                           .metrics = client::Address{"127.0.0.1", 7001},
                           .allow = "standard,mlwr-p3",
                           .log_level = "warn",
@@ -74,8 +74,9 @@ TEST(Version1, SettingsAreRead) {
 }
 
 TEST(Version1, PeersAreReadAndWrittenBackTheSame) {
-  const std::vector<Peer> peers = LoadPeers(kVersion1, std::nullopt).value();
-  ASSERT_EQ(peers.size(), 2);
+  const PeersByName listed = ListPeers(kVersion1, std::nullopt)->peers;
+  ASSERT_EQ(listed.size(), 2);
+  const std::vector peers{listed.at("hub"), listed.at("sensor")};
   EXPECT_EQ(peers[0].name, "hub");
   EXPECT_EQ(peers[0].fingerprint.bytes[1], 0x11);
   EXPECT_EQ(peers[0].EndpointText(), "localhost:7448");

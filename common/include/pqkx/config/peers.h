@@ -75,9 +75,7 @@ std::optional<UnmetNeed> FindUnmetNeed(const Peer& peer);
 Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path);
 std::string PeerText(const Peer& peer);
 
-// Every peer, by name. Fails if any file is wrong, or if two peers share a fingerprint or a
-// WireGuard peer, or if one has the host's `own` fingerprint.
-Result<std::vector<Peer>> LoadPeers(const Paths& paths, const std::optional<Fingerprint>& own);
+// kNotFound if there is no such peer.
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name);
 
 }  // namespace pqkx::config
