@@ -62,8 +62,9 @@ class HandshakeCall final : public Call {
 
   // Offer and Answer, until both hold the same secret or Alice runs out of attempts.
   Task<Status> Reconcile() {
-    work_ = std::make_shared<Work>(
-        Alice({options_.kem, bob_, options_.identity, options_.max_attempts}));
+    work_ =
+        std::make_shared<Work>(Alice({options_.kem, bob_, options_.identity, options_.max_attempts,
+                                      connection().options().offer_payload}));
     report_.bytes_sent = report_.bytes_received = 0;
     while (!work_->reconciled) {
       Enter("generating a key", &Times::keygen);

@@ -62,6 +62,7 @@ class Initiator {
     std::function<void(async::Job work, async::Job done)> offload;
 
     PublicKeyCache* public_keys = nullptr;
+    Bytes offer_payload;
   };
 
   Initiator(async::Executor& executor, Dialer& dialer, std::vector<client::Address> endpoints,

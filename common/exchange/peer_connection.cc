@@ -75,16 +75,16 @@ std::shared_ptr<PeerConnection::Dialing> PeerConnection::ShareDial() {
   if (executor_.Now() - shrunk_ > kSmallSegmentsFor) segment_step_ = 0;
   auto dialing = std::make_shared<Dialing>();
   dialing_ = dialing;
-  dialing->dial =
-      dialer_.Start({endpoints_, try_last_, options_.keepalive, segment_bytes()},
-                    [this, outcome = &dialing->outcome](Result<Dialed> dialed) {
-                      if (dialed) {
-                        dialed_ = *dialed;
-                        patience_.SawTcpRoundTrip(dialed->channel->Measure().round_trip);
-                      }
-                      outcome->emplace(std::move(dialed));
-                      WakeCalls();
-                    });
+  dialing->dial = dialer_.Start(
+      {endpoints_, try_last_, patience_.ForPing(), options_.keepalive, segment_bytes()},
+      [this, outcome = &dialing->outcome](Result<Dialed> dialed) {
+        if (dialed) {
+          dialed_ = *dialed;
+          patience_.SawTcpRoundTrip(dialed->channel->Measure().round_trip);
+        }
+        outcome->emplace(std::move(dialed));
+        WakeCalls();
+      });
   return dialing;
 }
 
@@ -123,6 +123,7 @@ OpenStream PeerConnection::TakeStream(const std::shared_ptr<Channel>& channel) {
 
 void PeerConnection::KeepStream(OpenStream stream) {
   if (stream.channel != dialed_.channel) return;
+  std::erase(try_last_, dialed_.address);
   stream.stream->Listen([this, idle = stream.stream.get()](const Result<Response>& event) {
     OnIdleStreamEnd(idle,
                     event ? Error(Reason::kInternal, "it sent a reply, though nothing was asked")

@@ -70,6 +70,7 @@ class Channel {
 struct DialRequest {
   std::vector<client::Address> endpoints;  // In order of preference.
   std::vector<std::string> try_last;       // Numeric addresses; the last one is tried last.
+  async::Duration others_head_start{};     // On those, unless the others fail sooner.
   async::Duration keepalive{};             // Pings after this much silence. Zero: never.
   int segment_bytes = 0;                   // TCP's largest, in both directions. Zero: the path's.
 };

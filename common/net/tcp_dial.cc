@@ -82,8 +82,13 @@ class Race : public std::enable_shared_from_this<Race> {
     if (const auto next = TakeCandidate(/*any=*/false)) return Attempt(*next);
     if (next_endpoint_ < request_.endpoints.size())
       return Open(request_.endpoints[next_endpoint_++]);
+    // An address that was silent may be the quickest to connect, and would win every race.
+    const bool others_pending = lookups_ > 0 || !attempts_.empty();
+    if (others_pending && reactor_.Now() < others_until_) {
+      return held_back_.Set(others_until_, [this] { shared_from_this()->Advance(); });
+    }
     if (const auto next = TakeCandidate(/*any=*/true)) return Attempt(*next);
-    if (lookups_ == 0 && attempts_.empty()) Finish(Failure());
+    if (!others_pending) Finish(Failure());
   }
 
  private:
@@ -251,6 +256,8 @@ class Race : public std::enable_shared_from_this<Race> {
   bool tried_ipv6_last_ = false;
   async::Timer head_start_{reactor_};
   async::Timer slow_lookup_{reactor_};
+  async::Timer held_back_{reactor_};
+  const async::Time others_until_ = reactor_.Now() + request_.others_head_start;
 
   std::map<const client::Address*, std::string> causes_;
   std::string lookup_fault_;

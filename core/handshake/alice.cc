@@ -41,7 +41,7 @@ Result<Bytes> Alice::MakeOffer(Random& random) {
   attempts_ = next_ == Step::kRetry ? attempts_ + 1 : 1;
   attempt_ = std::make_unique<Attempt>(Attempt{
       noise::HandshakeState::ForAlice(pattern(), *options_.kem, options_.identity, options_.bob)});
-  auto offer = attempt_->handshake().Write(noise::Message::kOffer, random);
+  auto offer = attempt_->handshake().Write(noise::Message::kOffer, random, options_.offer_payload);
   if (!offer) return Abandon(offer.error());
   next_ = Step::kAnswer;
   return offer;
@@ -49,7 +49,7 @@ Result<Bytes> Alice::MakeOffer(Random& random) {
 
 Result<bool> Alice::ReceiveAnswer(ByteView noise) {
   if (next_ != Step::kAnswer) return Abandon(OutOfTurn("an Answer"));
-  const Status read = attempt_->handshake().Read(noise::Message::kAnswer, noise);
+  const auto read = attempt_->handshake().Read(noise::Message::kAnswer, noise);
   if (read) {
     attempt_->state = attempt_->handshake().Split();
     next_ = Step::kConfirm;

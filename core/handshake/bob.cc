@@ -11,6 +11,7 @@ struct Bob::Attempt {
   std::optional<Fingerprint> claimed_alice;
   int number;
   noise::Transport transport;
+  Bytes offer_payload;
 };
 
 Bob::Bob(Identity identity, std::span<const Kem* const> allowed, int max_attempts)
@@ -39,13 +40,15 @@ Result<Bytes> Bob::ReceiveOffer(const Offer& offer, Random& random) {
   const auto kem = PQKX_TRY(FindScheme(offer.scheme));
 
   auto state = noise::HandshakeState::ForBob(offer.pattern, *kem, identity_);
-  PQKX_TRY(state.Read(noise::Message::kOffer, offer.noise));
+  Bytes payload = PQKX_TRY(state.Read(noise::Message::kOffer, offer.noise));
+  if (payload.size() > kLongestKeptOfferPayload) payload = Bytes();
   auto answer = state.Write(noise::Message::kAnswer, random);
   if (!answer) return Error(answer.error().reason(), "Offer.noise: ", answer.error().message());
 
   std::optional<Fingerprint> alice;
   if (state.remote_identity()) alice = state.remote_identity()->fingerprint();
-  attempt_ = std::make_unique<Attempt>(Attempt{kem, offer.pattern, alice, number, state.Split()});
+  attempt_ = std::make_unique<Attempt>(
+      Attempt{kem, offer.pattern, alice, number, state.Split(), std::move(payload)});
   return answer;
 }
 
@@ -67,7 +70,8 @@ Result<Confirmed> Bob::ReceiveConfirm(ByteView noise) {
                    .attempts = attempt->number,
                    .payload = *std::move(payload),
                    .secret = std::move(attempt->transport.secret),
-                   .done = std::move(done)};
+                   .done = std::move(done),
+                   .offer_payload = std::move(attempt->offer_payload)};
 }
 
 Status Confirmed::MayRequestKey(const Kem* peer_kem) const {

@@ -152,9 +152,9 @@ HandshakeState HandshakeState::ForBob(Pattern pattern, const Kem& kem, const Ide
   return state;
 }
 
-Result<Bytes> HandshakeState::Write(Message message, Random& random) {
+Result<Bytes> HandshakeState::Write(Message message, Random& random, ByteView payload) {
   Bytes out;
-  out.reserve(MessageSize(pattern_, message, *kem_));
+  out.reserve(MessageSize(pattern_, message, *kem_) + payload.size());
   const auto send_in_clear = [&](ByteView bytes) {
     out.insert(out.end(), bytes.begin(), bytes.end());
     symmetric_.MixHash(bytes);
@@ -184,11 +184,11 @@ Result<Bytes> HandshakeState::Write(Message message, Random& random) {
       }
     }
   }
-  symmetric_.EncryptAndHash({}, out);
+  symmetric_.EncryptAndHash(payload, out);
   return out;
 }
 
-Status HandshakeState::Read(Message message, ByteView bytes) {
+Result<Bytes> HandshakeState::Read(Message message, ByteView bytes) {
   if (const size_t size = MessageSize(pattern_, message, *kem_); bytes.size() < size) {
     return Error(Reason::kInvalidArgument, MessageName(message), ".noise is ", bytes.size(),
                  " bytes but ", Name(pattern_), " with ", kem_->name(), " needs ", size,
@@ -235,8 +235,9 @@ Status HandshakeState::Read(Message message, ByteView bytes) {
       }
     }
   }
-  if (!symmetric_.DecryptAndHash(bytes)) return forged();
-  return {};
+  auto payload = symmetric_.DecryptAndHash(bytes);
+  if (!payload) return forged();
+  return *std::move(payload);
 }
 
 }  // namespace pqkx::noise

@@ -54,10 +54,10 @@ class HandshakeState {
                                  std::optional<PublicIdentity> bob);
   static HandshakeState ForBob(Pattern pattern, const Kem& kem, const Identity& identity);
 
-  Result<Bytes> Write(Message message, Random& random);
+  Result<Bytes> Write(Message message, Random& random, ByteView payload = {});
 
-  // kUnauthenticated if a tag is wrong or a decapsulation fails. The payload is ignored.
-  Status Read(Message message, ByteView bytes);
+  // Returns the payload. kUnauthenticated if a tag is wrong or a decapsulation fails.
+  Result<Bytes> Read(Message message, ByteView bytes);
 
   Transport Split() const { return symmetric_.Split(); }
 

@@ -1,46 +1,40 @@
 #include "server/node/clone_watch.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace pqkx::server {
 namespace {
 
-constexpr size_t kLeftConnectionsRemembered = 8;
-constexpr int kNoticesInALifetime = 12;
+// Twins take the key from each other this often, each time with a notice.
+constexpr int kTurnsInALifetime = 8;
+constexpr int kNoticesInALifetime = 2 * kTurnsInALifetime;
+
+// The server closes a connection without calls after five minutes, and the evidence with it.
+constexpr std::chrono::minutes kLongestTurn{4};
 
 }  // namespace
 
-void CloneWatch::Accepted(uint64_t connection, uint64_t stream, async::Duration lifetime,
+void CloneWatch::Accepted(uint64_t connection, const Bytes& mark, async::Duration lifetime,
                           async::Time now) {
-  if (std::exchange(stream_, stream) == stream) {
-    peer_cloned_until_ = async::Time::min();
-    return;
-  }
-  // Once it is known, any change of hands keeps it so: the twins' connections need not last.
-  if (std::erase(left_connections_, connection) > 0 || peer_is_cloned(now)) {
-    peer_cloned_until_ = now + lifetime;
-  }
-  if (connection_ != 0 && connection_ != connection) left_connections_.push_back(connection_);
-  if (left_connections_.size() > kLeftConnectionsRemembered) {
-    left_connections_.erase(left_connections_.begin());
-  }
-  connection_ = connection;
+  const bool old_connection = connections_.ReturnsTo(connection);
+  const bool old_mark = marks_.ReturnsTo(mark) && !mark.empty();
+  if (old_connection || old_mark) peer_cloned_until_ = now + lifetime;
 }
 
 bool CloneWatch::MayTellDisplaced(async::Duration lifetime, async::Time now) {
-  if (now - lifetime >= notices_renewed_) {
+  if (now - std::min<async::Duration>(lifetime, kTurnsInALifetime * kLongestTurn) >=
+      notices_renewed_) {
     notices_renewed_ = now;
     notices_left_ = kNoticesInALifetime;
   }
-  return notices_left_ > 0 && notices_left_-- > 0;
+  if (notices_left_ == 0) return false;
+  --notices_left_;
+  return true;
 }
 
-bool CloneWatch::Displaced() {
-  displaced_ = true;
-  return !std::exchange(this_host_cloned_, true);
+async::Duration CloneWatch::Displaced(async::Duration lifetime, async::Time now) {
+  const bool known = this_host_is_cloned(now);
+  this_host_cloned_until_ = now + lifetime;
+  return known ? std::min<async::Duration>(lifetime / kTurnsInALifetime, kLongestTurn)
+               : async::Duration();
 }
-
-void CloneWatch::Rotated() { this_host_cloned_ = std::exchange(displaced_, false); }
 
 }  // namespace pqkx::server

@@ -5,44 +5,60 @@
 // kAborted. A host that has merely moved has let go of the old stream, and never hears this. One
 // that hears it knows that it has a twin, and rotates again on the same connection. One host never
 // returns to a connection that it has left, so then Bob knows too.
+//
+// A host with keepalive off keeps no connection. Its Offers carry a mark instead, which is new at
+// each start, and to which it likewise never returns.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include "common/async/clock.h"
+#include "pqkx/bytes.h"
 
 namespace pqkx::server {
 
+// Each alarm lasts for a key's `lifetime`, within which twins that still run raise it again.
 class CloneWatch {
  public:
-  // Bob has accepted a rotation, whose key lasts for `lifetime`. Stream ids are never used again.
-  void Accepted(uint64_t connection, uint64_t stream, async::Duration lifetime, async::Time now);
+  // Bob has accepted a rotation. `mark` may be empty.
+  void Accepted(uint64_t connection, const Bytes& mark, async::Duration lifetime, async::Time now);
 
   // Whether Bob should tell the stream of the rotation before. Hosts of version 0.1 rotate again
   // each time that they are told, so this runs out before they have spent much.
   bool MayTellDisplaced(async::Duration lifetime, async::Time now);
 
-  // Alice has been told. True if she should rotate again at once, as Bob's evidence.
-  bool Displaced();
+  // Alice has been told. Returns how long she should wait before she takes the key back.
+  async::Duration Displaced(async::Duration lifetime, async::Time now);
 
-  // Alice has rotated.
-  void Rotated();
-
-  // Each clears once one host has kept the key for a whole interval.
   bool peer_is_cloned(async::Time now) const { return now < peer_cloned_until_; }
-  bool this_host_is_cloned() const { return this_host_cloned_; }
+  bool this_host_is_cloned(async::Time now) const { return now < this_host_cloned_until_; }
 
  private:
-  uint64_t connection_ = 0;
-  uint64_t stream_ = 0;
-  std::vector<uint64_t> left_connections_;
+  // The latest few values of something, the current one last.
+  template <typename T>
+  class Trail {
+   public:
+    bool ReturnsTo(const T& value) {
+      constexpr size_t kRemembered = 8;
+      if (!values_.empty() && values_.back() == value) return false;
+      const bool seen = std::erase(values_, value) > 0;
+      if (values_.size() == kRemembered) values_.erase(values_.begin());
+      values_.push_back(value);
+      return seen;
+    }
+
+   private:
+    std::vector<T> values_;
+  };
+
+  Trail<uint64_t> connections_;
+  Trail<Bytes> marks_;
   async::Time peer_cloned_until_ = async::Time::min();
+  async::Time this_host_cloned_until_ = async::Time::min();
   int notices_left_ = 0;
   async::Time notices_renewed_ = async::Time::min();
-
-  bool displaced_ = false;  // Since the last rotation.
-  bool this_host_cloned_ = false;
 };
 
 }  // namespace pqkx::server

@@ -50,7 +50,6 @@ class Node {
   const std::shared_ptr<const AllowList>& allowed() const { return allowed_; }
   StreamTable& streams() { return streams_; }
   LogThrottle& refusal_log() { return refusal_log_; }
-  uint64_t NewStreamId() { return ++streams_opened_; }
 
  private:
   void Remove(const std::string& name);
@@ -62,7 +61,6 @@ class Node {
   std::shared_ptr<const AllowList> allowed_;
   StreamTable streams_;
   LogThrottle refusal_log_;
-  uint64_t streams_opened_ = 0;
   std::string reload_error_;
   bool closed_ = false;
 

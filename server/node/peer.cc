@@ -29,6 +29,12 @@ constexpr std::string_view kThisHostIsCloned =
     "it says that another host has this host's identity, and has displaced our key; on the copy, "
     "remove identity.pem, run `pqkx init`, and pair it again";
 
+// Eight random bytes, as a protobuf's field 1, so that the payload has room for others.
+Bytes NewMark(Random& random) {
+  Bytes mark(9, 0x09);
+  return random.Fill(std::span(mark).subspan(1)) ? mark : Bytes();
+}
+
 }  // namespace
 
 Peer::Peer(Shared& shared, const Fingerprint& fingerprint)
@@ -134,7 +140,7 @@ Status Peer::AcceptRotation(Arrival arrival) {
   PQKX_TRY(rotation_.Accept(std::move(arrival.secret), arrival.lifetime, arrival.answered, now));
 
   const bool was_cloned = clones_.peer_is_cloned(now);
-  clones_.Accepted(arrival.connection_id, arrival.stream_id, arrival.lifetime, now);
+  clones_.Accepted(arrival.connection_id, arrival.mark, arrival.lifetime, now);
   if (!was_cloned && clones_.peer_is_cloned(now)) Log(Level::kWarning, kPeerIsCloned);
   const auto displaced = std::exchange(rotation_stream_, arrival.stream).lock();
   if (displaced && displaced != arrival.stream && clones_.MayTellDisplaced(arrival.lifetime, now)) {
@@ -153,7 +159,7 @@ void Peer::StreamEnded(const Stream& stream) {
 }
 
 void Peer::RetryNow() {
-  if (rotation_.last_error().empty()) return;
+  if (rotation_.last_error().empty() && !clones_.this_host_is_cloned(Now())) return;
   rotation_.StreamEnded(Now());
   Advance();
 }
@@ -190,7 +196,7 @@ client::PeerStatus Peer::GetStatus() const {
 
 std::string Peer::Fault() const {
   if (clones_.peer_is_cloned(Now())) return std::string(kPeerIsCloned);
-  return std::string(config_.rotate && clones_.this_host_is_cloned() ? kThisHostIsCloned : "");
+  return std::string(clones_.this_host_is_cloned(Now()) ? kThisHostIsCloned : "");
 }
 
 std::unique_ptr<exchange::Initiator> Peer::NewInitiator(exchange::Initiator::Options options) {
@@ -236,7 +242,10 @@ void Peer::Rotate() {
         .max_streams = 1,
         .keepalive = KeepaliveOf(config_),
         .on_stream_end = [this](const Error& error) { OnOwnStreamEnd(error); }};
-    if (config_.keepalive == config::kKeepaliveOff) options.linger = {};
+    if (config_.keepalive == config::kKeepaliveOff) {
+      options.linger = {};
+      options.offer_payload = NewMark(environment_.jitter);
+    }
     rotation_initiator_ = NewInitiator(std::move(options));
   }
   rotation_call_ = Handshake(*rotation_initiator_, *request, {},
@@ -247,10 +256,10 @@ void Peer::OnRotationEnd(client::HandshakeReport report) {
   turn_.reset();
   rotation_call_.reset();
   const std::string earlier_error = rotation_.last_error();
+  failing_since_ = report.secret ? std::nullopt : std::optional(failing_since_.value_or(Now()));
   const Rotation::Timing timing = NextTiming(report);
   in_step_ = !report.secret;
   if (rotation_.Finish(std::move(report.secret), report.confirm_sent, Now(), timing)) {
-    clones_.Rotated();
     KeyChanged();
   }
   const std::string& error = rotation_.last_error();
@@ -270,7 +279,8 @@ Rotation::Timing Peer::NextTiming(const client::HandshakeReport& report) const {
   (void)environment_.jitter.Fill(drawn);  // Without it there is only less jitter.
   const double chance = (drawn[0] * 256 + drawn[1]) / 65536.0;
   if (!report.secret) {
-    Rotation::Timing timing = BackoffAfter(config_.rotate.value_or(std::chrono::seconds()), report);
+    Rotation::Timing timing = BackoffAfter(config_.rotate.value_or(std::chrono::seconds()), report,
+                                           Now() - *failing_since_);
     timing.sooner = chance * kBackoffJitter;
     return timing;
   }
@@ -281,14 +291,15 @@ Rotation::Timing Peer::NextTiming(const client::HandshakeReport& report) const {
 
 void Peer::OnOwnStreamEnd(const Error& error) {
   Log(Level::kDebug, "the rotation stream ended: ", error.message());
+  async::Time retry = Now();
   if (error.reason() == Reason::kAborted) {
-    if (!clones_.Displaced()) return;
-    Log(Level::kWarning, kThisHostIsCloned);
+    if (!clones_.this_host_is_cloned(Now())) Log(Level::kWarning, kThisHostIsCloned);
+    retry += clones_.Displaced(*config_.rotate + Rotation::kGrace, Now());
   } else if (key_initiator_) {
     key_initiator_->DropChannel();  // Whatever broke one connection has probably broken both.
   }
   in_step_ = true;
-  rotation_.StreamEnded(Now());
+  rotation_.StreamEnded(retry);
   Advance();
 }
 

@@ -41,7 +41,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
     async::Duration lifetime;
     async::Time answered;
     uint64_t connection_id;
-    uint64_t stream_id;
+    Bytes mark;  // See CloneWatch.
     std::shared_ptr<Stream> stream;
   };
 
@@ -115,6 +115,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   std::unique_ptr<exchange::Initiator> rotation_initiator_;
   async::Handle turn_;  // With the Pacer, from when a rotation is due until it has ended.
   async::Handle rotation_call_;
+  std::optional<async::Time> failing_since_;
   bool in_step_ = true;  // The next rotation may follow an event that all the peers shared.
   std::weak_ptr<Stream> rotation_stream_;  // The one on which the peer last rotated.
   CloneWatch clones_;

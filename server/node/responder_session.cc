@@ -25,7 +25,6 @@ ResponderSession::ResponderSession(Node& node, std::shared_ptr<InboundConnection
     : node_(node),
       monitor_(node.environment().monitor),
       connection_(std::move(connection)),
-      id_(node.NewStreamId()),
       timer_(node.environment().executor) {}
 
 bool ResponderSession::Start(std::shared_ptr<ResponderStream> stream) {
@@ -138,7 +137,7 @@ Status ResponderSession::OnConfirm(ByteView noise) {
   if (!request) {
     conclude(request.error());
   } else if (request->rotation) {
-    conclude(AcceptRotation(peer, std::move(confirmed.secret), request->lifetime()));
+    conclude(AcceptRotation(peer, confirmed, request->lifetime()));
   } else {
     peer->StoreKey(*request, confirmed.secret, conclude);
   }
@@ -152,10 +151,11 @@ Result<KeyRequest> ResponderSession::Authorize(const Confirmed& confirmed, const
   return request;
 }
 
-Status ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, SessionSecret secret,
+Status ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
                                         seconds lifetime) {
-  PQKX_TRY(peer->AcceptRotation({std::move(secret), lifetime, handshake_->answered, connection_->id,
-                                 id_, shared_from_this()}));
+  PQKX_TRY(peer->AcceptRotation({std::move(confirmed.secret), lifetime, handshake_->answered,
+                                 connection_->id, std::move(confirmed.offer_payload),
+                                 shared_from_this()}));
   rotating_peer_ = peer;
   if (!std::exchange(rotation_lifetime_, lifetime)) ++connection_->rotations;
   return {};

@@ -57,7 +57,7 @@ class ResponderSession final : public Stream,
   void AwaitConfirm(async::Time last_look);
   Status OnConfirm(ByteView noise);
   Result<KeyRequest> Authorize(const Confirmed& confirmed, const Peer* peer) const;
-  Status AcceptRotation(const std::shared_ptr<Peer>& peer, SessionSecret secret,
+  Status AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
                         std::chrono::seconds lifetime);
   void SendDone(Bytes done);
   void Close(const Status& status);
@@ -65,7 +65,6 @@ class ResponderSession final : public Stream,
   Node& node_;
   Monitor& monitor_;
   const std::shared_ptr<InboundConnection> connection_;
-  const uint64_t id_;
   std::shared_ptr<ResponderStream> stream_;
   async::Handle slot_;
   async::Timer timer_;

@@ -14,6 +14,7 @@ constexpr auto kAgeCheckInterval = std::chrono::seconds(1);
 // More than one Offer of the default scheme, and more than a peer's 16 Offers of a large one.
 constexpr uint64_t kSuspectBytesOfAStranger = 8 << 10;
 constexpr uint64_t kSuspectBytesOfAPeer = 512 << 10;
+constexpr uint64_t kPingBytesASecond = 6;  // At the shortest keepalive. No session sees them.
 
 }  // namespace
 
@@ -64,13 +65,13 @@ async::Time ConnectionTable::ResetAged(async::Duration age, async::Time now) {
   return std::max<async::Time>(soonest, now + kAgeCheckInterval);
 }
 
-std::vector<Source> ConnectionTable::ResetHeaviestSources() {
+std::vector<Source> ConnectionTable::ResetHeaviestSources(async::Time now) {
   const std::lock_guard lock(mutex_);
-  std::vector<Source> strangers = ResetHeaviest(/*peers=*/false, kSuspectBytesOfAStranger);
-  return strangers.empty() ? ResetHeaviest(/*peers=*/true, kSuspectBytesOfAPeer) : strangers;
+  std::vector<Source> strangers = ResetHeaviest(/*peers=*/false, now);
+  return strangers.empty() ? ResetHeaviest(/*peers=*/true, now) : strangers;
 }
 
-std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, uint64_t least_bytes) {
+std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, async::Time now) {
   std::map<Source, uint64_t> held;
   std::multimap<Source, int> descriptors;
   uint64_t total = 0;
@@ -81,7 +82,9 @@ std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, uint64_t least_by
     // The framing is counted generously, which must not build up into credit.
     if (connection.bytes_consumed > received) connection.bytes_consumed = received;
     const uint64_t bytes = received - std::min<uint64_t>(connection.bytes_consumed, received);
-    if (bytes < least_bytes) continue;
+    const uint64_t age = (now - connection.opened) / std::chrono::seconds(1);
+    if (bytes < (peers ? kSuspectBytesOfAPeer + kPingBytesASecond * age : kSuspectBytesOfAStranger))
+      continue;
     held[connection.source] += bytes;
     descriptors.emplace(connection.source, fd);
     total += bytes;

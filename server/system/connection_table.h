@@ -29,7 +29,7 @@ class ConnectionTable {
   // Resets the fewest sources that have half of all the bytes of unfinished messages, and names
   // them. Peers are spared while any stranger has some, and so is whoever has no more than honest
   // callers do.
-  std::vector<Source> ResetHeaviestSources();
+  std::vector<Source> ResetHeaviestSources(async::Time now);
 
   // When the capacity last cost a caller its connection.
   async::Time last_refusal() const { return last_refusal_; }
@@ -42,7 +42,7 @@ class ConnectionTable {
     std::shared_ptr<InboundConnection> connection;
   };
 
-  std::vector<Source> ResetHeaviest(bool peers, uint64_t least_bytes);
+  std::vector<Source> ResetHeaviest(bool peers, async::Time now);
   void Forget(int fd);
   void ForgetClosed(async::Time now);
   void Reset(int fd);

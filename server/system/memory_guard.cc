@@ -63,7 +63,7 @@ void MemoryGuard::Check() {
   }
   if (follow_up_.is_set() && allocated < mib_at_reset_ + kFurtherGrowthMib) return;
 
-  for (const Source& source : connections_.ResetHeaviestSources()) {
+  for (const Source& source : connections_.ResetHeaviestSources(reactor_.Now())) {
     mib_at_reset_ = allocated;
     follow_up_.Set(reactor_.Now() + kTimeToFree, [this] {
       next_look_at_mib_ = 0;

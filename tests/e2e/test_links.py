@@ -107,3 +107,10 @@ def test_the_first_key_after_a_nat_forgets_is_delivered(sensor, hub, link, rotat
     if rotating:
         common_key_id(sensor, hub, other_than=before)
     deliver_a_key(sensor, hub)
+
+
+def test_a_command_finishes_or_names_the_mtu_where_large_packets_vanish(sensor, hub, link):
+    link.shape = Shape(rtt=0.05, mtu=1280)
+    sensor.add_peer(hub)
+    done = sensor.pqkx("handshake", "--peer", "hub", status=None)
+    assert done.returncode == 0 or "MTU" in done.stderr, done.stderr

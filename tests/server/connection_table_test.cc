@@ -58,18 +58,18 @@ class Connections : public testing::Test {
 TEST_F(Connections, TheFewestSourcesThatSentHalfAreResetAndTheirBytesDropped) {
   const std::vector heavy{Admit("a", 200), Admit("a", 200), Admit("b", 300)};
   const std::vector light{Admit("c", 250), Admit("d", 50)};
-  EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("a", "b"));
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), ElementsAre("a", "b"));
   for (const int fd : heavy) EXPECT_FALSE(CanRead(fd));
   for (const int fd : light) EXPECT_TRUE(CanRead(fd));
-  EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("c"));
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), ElementsAre("c"));
 }
 
 TEST_F(Connections, WhatCountsIsWhatAStrangerHoldsNow) {
   Find("busy", Admit("busy", 500)).bytes_consumed = 49'000;
   Find("peer", Admit("peer", 500)).is_peer = true;
   Admit("hoarder", 100);
-  EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("hoarder"));
-  EXPECT_THAT(table_.ResetHeaviestSources(), IsEmpty());
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), ElementsAre("hoarder"));
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), IsEmpty());
 }
 
 TEST_F(Connections, AgeCutsAllButThoseThatCarryARotation) {
@@ -90,8 +90,8 @@ TEST_F(Connections, ADescriptorThatNowNamesAnotherSocketIsLeftAlone) {
   const int reused = Admit("a", 100);
   const int other = Admit("b", 100);
   ASSERT_EQ(dup2(other, reused), reused);
-  EXPECT_THAT(table_.ResetHeaviestSources(), ElementsAre("b"));
-  EXPECT_THAT(table_.ResetHeaviestSources(), IsEmpty());
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), ElementsAre("b"));
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), IsEmpty());
 }
 
 }  // namespace

@@ -82,6 +82,19 @@ TEST_F(Links, AHubThatIsGoneOrRefusesOrSaysNothingIsCheapToo) {
   EXPECT_LT(MegabytesAMonth(), 30);
 }
 
+TEST_F(Links, AnEagerSensorThatIsRefusedKeepsAskingForMinutesAndThenSlowsDown) {
+  Pair(120s);
+  hub_.RemovePeer("sensor");
+  Run(4min);
+  hub_.SetPeer(sensor_.AsPeer());
+  EXPECT_TRUE(AgreeWithin(6s));
+  hub_.RemovePeer("sensor");
+  Run(10min);
+  const int failures = sensor_.failures;
+  Run(1h);
+  EXPECT_LE(sensor_.failures - failures, 80);
+}
+
 TEST_F(Links, AReloadCutsABackOffShort) {
   Pair(1h);
   hub_.RemovePeer("sensor");

@@ -147,13 +147,41 @@ TEST_F(Rules, TwinsAreNamedWithinSecondsForAsLongAsBothRunAndCostLittle) {
       ASSERT_TRUE(world_.time.RunFor(2s, all_named)) << interval.count() << " s, look " << look;
     }
     EXPECT_THAT(hub_.StatusOf("sensor").fault, HasSubstr("two hosts share its identity"));
-    EXPECT_LT(twin.handshakes, 20);
+    EXPECT_LT(twin.handshakes, 50);  // In six intervals.
+
+    hub_.Kill();
+    hub_.Start();
+    EXPECT_TRUE(world_.time.RunFor(5min, [&] { return !hub_.StatusOf("sensor").fault.empty(); }));
 
     twin.Kill();
-    Run(3 * interval);
+    EXPECT_TRUE(AgreeWithin(std::min<async::Duration>(interval / 4, 5min)));
+    Run(interval + 61s);
     EXPECT_EQ(hub_.StatusOf("sensor").fault + sensor_.StatusOf("hub").fault, "");
     EXPECT_TRUE(AgreeWithin(1s));
   }
+}
+
+TEST_F(Rules, TheHubNamesTwinsWithKeepaliveOffAtTheirNextRotation) {
+  Pair(120s, config::kKeepaliveOff);
+  for (int restart = 0; restart < 4; ++restart) {
+    Run(130s);
+    sensor_.Kill();
+    sensor_.Start();
+  }
+  Run(10s);
+  EXPECT_EQ(hub_.StatusOf("sensor").fault, "");
+
+  Host& twin = world_.Add("twin", &sensor_);
+  config::Peer hub = hub_.AsCalled(120s);
+  hub.keepalive = config::kKeepaliveOff;
+  twin.SetPeer(hub);
+  for (int look = 0; look < 10; ++look) {
+    Run(111s);
+    EXPECT_THAT(hub_.StatusOf("sensor").fault, HasSubstr("two hosts share its identity"));
+  }
+  twin.Kill();
+  Run(301s);
+  EXPECT_EQ(hub_.StatusOf("sensor").fault, "");
 }
 
 TEST_F(Rules, AHostThatMovesOrRestartsIsNoClone) {

@@ -29,6 +29,7 @@ enum class Pattern {
 std::string_view Name(Pattern pattern);  // "NN", "NK" or "IK"
 
 inline constexpr int kDefaultMaxAttempts = 8;
+inline constexpr size_t kLongestKeptOfferPayload = 32;
 
 // The size of the longest Noise message that a handshake with `kem` sends, under any pattern.
 size_t MaxNoiseMessageSize(const Kem& kem);
@@ -40,6 +41,7 @@ class Alice {
     std::optional<PublicIdentity> bob;  // With it the pattern is NK; without it, NN.
     std::optional<Identity> identity;   // With it and `bob`, the pattern is IK.
     int max_attempts = kDefaultMaxAttempts;
+    Bytes offer_payload = {};  // In the clear under NN. Bob may ignore it.
   };
 
   explicit Alice(Options options);
@@ -91,7 +93,8 @@ struct Confirmed {
   int attempts;
   Bytes payload;  // An encoded KeyRequest, or empty.
   SessionSecret secret;
-  Bytes done;  // Send it only after storing what the payload asks for.
+  Bytes done;                // Send it only after storing what the payload asks for.
+  Bytes offer_payload = {};  // Empty if it was longer than kLongestKeptOfferPayload.
 
   // Whether a KeyRequest may be honoured. `peer_kem` is the scheme of the configured peer whose
   // fingerprint is `alice`, or null if there is no such peer.

@@ -8,6 +8,7 @@
 
 #include "client/lib/test_bob.h"
 #include "common/exchange/initiator.h"
+#include "common/net/tcp_dial.h"
 #include "common/rpc/dialer.h"
 #include "support/noisy_kem.h"
 
@@ -24,16 +25,20 @@ using exchange::Limit;
 // A loopback port. If it listens, the kernel accepts connections and nothing ever replies.
 class SilentPort {
  public:
+  static constexpr int kBacklog = 8;
+
   explicit SilentPort(bool listens) {
     auto* address = reinterpret_cast<sockaddr*>(&address_);
     socklen_t size = sizeof address_;
     EXPECT_EQ(bind(socket_, address, size), 0);
     EXPECT_EQ(getsockname(socket_, address, &size), 0);
-    if (listens) listen(socket_, 8);
+    if (listens) listen(socket_, kBacklog);
   }
   ~SilentPort() { close(socket_); }
 
   client::Address address() const { return {"127.0.0.1", ntohs(address_.sin_port)}; }
+
+  void AcceptOne() const { close(accept(socket_, nullptr, nullptr)); }
 
   bool WasCalled() const {
     pollfd watched{.fd = socket_, .events = POLLIN};
@@ -280,6 +285,27 @@ TEST_F(Calling, AnEndpointThatRefusesOrStaysSilentIsPassedOver) {
   Connection connection = Connection::ToAny({closed, silent.address(), bob_->address()});
   EXPECT_TRUE(connection.Handshake(ik_).secret);
   EXPECT_TRUE(silent.WasCalled());
+}
+
+TEST(Dialing, AnAddressThatWasSilentWaitsForOneThatIsSlowToConnect) {
+  const SilentPort silent(/*listens=*/true);
+  const SilentPort slow(/*listens=*/true);
+  rpc::EventLoop loop;
+  std::vector<Result<net::TcpConnection>> made;
+  const auto dial = [&](exchange::DialRequest request) {
+    return net::DialTcp(loop, std::move(request),
+                        [&](auto done) { made.push_back(std::move(done)); });
+  };
+  // With its queue full, the kernel drops a SYN, which is sent again a second later.
+  for (size_t queued = 1; queued <= SilentPort::kBacklog + 1; ++queued) {
+    const auto filler = dial({{slow.address()}});
+    while (made.size() < queued) loop.RunOne();
+  }
+  async::Timer make_room(loop);
+  make_room.Set(loop.Now() + 500ms, [&] { slow.AcceptOne(); });
+  const auto race = dial({{silent.address(), slow.address()}, {silent.address().ToString()}, 60s});
+  while (made.size() < SilentPort::kBacklog + 2) loop.RunOne();
+  EXPECT_EQ(made.back()->dialed.address, slow.address().ToString());
 }
 
 TEST_F(Calling, AnErrorNamesEachEndpoint) {
