@@ -11,8 +11,14 @@ if(PQKX_TARGETS_X86_64)
   list(APPEND PQKX_BACKENDS avx2)
   set(PQKX_avx2_BYTES 32)
   set(PQKX_avx2_FLAGS -mavx2 -mbmi -mbmi2)
+  list(APPEND PQKX_BACKENDS avx512)
+  set(PQKX_avx512_BASE avx2)
+  set(PQKX_avx512_BYTES 64)
+  set(PQKX_avx512_FLAGS ${PQKX_avx2_FLAGS} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512ifma
+                        -mavx512vbmi -mavx512vbmi2 -mavx512bitalg)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # It would copy and wipe with `rep`, or 16 bytes at a time.
     list(APPEND PQKX_avx2_FLAGS -mstringop-strategy=libcall -mmove-max=256 -mstore-max=256)
+    list(APPEND PQKX_avx512_FLAGS -mstringop-strategy=libcall -mmove-max=256 -mstore-max=256)
   endif()
 elseif(PQKX_TARGETS_ARM64)
   list(APPEND PQKX_BACKENDS neon)
@@ -40,10 +46,16 @@ function(pqkx_add_for_each_backend target)
     set(objects ${target}_${backend})
     if(NOT TARGET ${objects})
       add_library(${objects} OBJECT)
+      if(PQKX_${backend}_BASE)
+        set(base ${PQKX_${backend}_BASE})
+      else()
+        set(base ${backend})
+        target_compile_definitions(${objects} PRIVATE PQKX_IS_BASE_BACKEND)
+      endif()
       target_include_directories(${objects} PRIVATE
         ${PROJECT_SOURCE_DIR}/core ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/tests)
       target_compile_definitions(${objects} PRIVATE
-        PQKX_BACKEND=${backend} PQKX_BACKEND_NAME="${backend}"
+        PQKX_BACKEND=${backend} PQKX_BACKEND_NAME="${backend}" PQKX_BASE_BACKEND=${base}
         PQKX_BACKEND_HEADER="simd/${backend}.h" PQKX_VECTOR_BYTES=${PQKX_${backend}_BYTES})
       target_compile_options(${objects} PRIVATE
         -fwrapv $<$<CONFIG:Debug>:-O2> $<$<CONFIG:Sanitize>:-Og>
@@ -53,4 +65,15 @@ function(pqkx_add_for_each_backend target)
     endif()
     target_sources(${objects} PRIVATE ${ARGN})
   endforeach()
+endfunction()
+
+# The same, but not for a back end that builds on another: that one uses its base's copy, in the
+# namespace PQKX_BASE_BACKEND. It saves compiling what is only there to be compared.
+function(pqkx_add_for_base_backends target)
+  foreach(backend IN LISTS PQKX_BACKENDS)
+    if(PQKX_${backend}_BASE)
+      list(REMOVE_ITEM PQKX_BACKENDS ${backend})
+    endif()
+  endforeach()
+  pqkx_add_for_each_backend(${target} ${ARGN})
 endfunction()

@@ -19,13 +19,14 @@ add_library(pqkx_core STATIC
   schemes/openssl/x25519.cc
   schemes/openssl/x_wing.cc)
 pqkx_add_for_each_backend(pqkx_core
-  arith/kernels.cc
   hash/batch.cc
   hash/four_sponges.cc
   hash/keccak.cc
   hash/sponge.cc
   schemes/families.cc
-  schemes/ml_kem.cc
+  schemes/ml_kem.cc)
+pqkx_add_for_base_backends(pqkx_core
+  arith/kernels.cc
   schemes/papers/mlwr.cc
   schemes/papers/ntru_robust.cc
   schemes/papers/rlwe_fmma.cc

@@ -16,7 +16,7 @@ Results go to standard output, progress and errors to standard error.
 The defaults of \-\-dir and \-\-socket.
 .TP
 .B PQKX_BACKEND
-The vector code to use: portable, avx2 or neon.
+The vector code to use: portable, avx2, avx512 or neon.
 .SH FILES
 .TP
 .IR DIR/identity.pem ", " DIR/pqkxd.toml ", " DIR/peers/NAME.toml

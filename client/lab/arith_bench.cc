@@ -94,7 +94,9 @@ Result<std::vector<ArithTrial>> ArithTrials() {
   const size_t chosen = PQKX_TRY(ChosenBackend());
   const uint32_t seed = std::random_device()();
   std::vector<ArithTrial> trials;
+  const void* timed = nullptr;  // AVX-512 lists AVX2's kernels again.
   for (const Backend* backend : std::span(RunnableBackends()).first(chosen + 1)) {
+    if (std::exchange(timed, backend->arith_kernels) == backend->arith_kernels) continue;
     for (const arith::Kernel& kernel : *backend->arith_kernels) {
       if (kernel.task != Task::kPower) {
         const auto name = kernel.task == Task::kScale ? ScaleExperiment : PolynomialExperiment;

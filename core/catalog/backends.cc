@@ -14,6 +14,9 @@ extern const Backend kBackend;
 namespace avx2 {
 extern const Backend kBackend;
 }
+namespace avx512 {
+extern const Backend kBackend;
+}
 namespace neon {
 extern const Backend kBackend;
 }
@@ -26,6 +29,13 @@ const std::vector<const Backend*>& RunnableBackends() {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
         __builtin_cpu_supports("bmi2")) {
       runnable.push_back(&avx2::kBackend);
+      // Each is false unless the operating system saves the wider registers too.
+      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+          __builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512vbmi") &&
+          __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bitalg")) {
+        runnable.push_back(&avx512::kBackend);
+      }
     }
 #elif defined(PQKX_HAS_neon) && defined(__aarch64__)
     runnable.push_back(&neon::kBackend);

@@ -35,7 +35,7 @@ PQKX_INLINE void HashBatch::Job::Squeeze(const uint64_t* column) {
 }
 
 void HashBatch::Run() {
-  FourStates states;
+  States states;
   Job* running[kWays] = {};
   size_t started = 0;
   for (;;) {

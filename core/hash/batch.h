@@ -1,4 +1,4 @@
-// Independent hashes, of any functions and lengths, run four at a time. When one ends the next
+// Independent hashes, of any functions and lengths, run several at a time. When one ends the next
 // takes its place, so add the longest first.
 #pragma once
 
@@ -38,7 +38,7 @@ class HashBatch {
     size_t rate_words;
     uint64_t last_word;  // Zero once it is absorbed.
 
-    // Each handles one block of the state whose words are `column[0]`, `column[4]` and so on.
+    // Each handles one block of the state whose words are `column[0]`, `column[kWays]` and so on.
     void Absorb(uint64_t* column);
     void Squeeze(const uint64_t* column);
   };

@@ -1,5 +1,5 @@
-// Four sponges in step. A stream is interleaved: its word 4w + j is word w of sponge j, which is
-// how the states lie in memory. Input and output are whole words.
+// Four sponges in step. A stream is interleaved: its word 4w + j is word w of sponge j.
+// Input and output are whole words.
 #pragma once
 
 #include "hash/sponge.h"
@@ -8,8 +8,12 @@ namespace pqkx::PQKX_BACKEND {
 
 class FourSponges {
  public:
+  // Part of the paper schemes' wire format, whatever the width of a vector.
+  static constexpr size_t kSponges = 4;
+  static_assert(kSponges <= kWays);
+
   // One word of each sponge.
-  static constexpr size_t kRowBytes = kWays * kWordBytes;
+  static constexpr size_t kRowBytes = kSponges * kWordBytes;
 
   explicit FourSponges(HashFunction function);
   ~FourSponges() { WipeStack<kPermutationStack>(); }
@@ -24,8 +28,9 @@ class FourSponges {
 
  private:
   void AbsorbRow(const void* row);
+  void NextBlock();
 
-  FourStates states_;
+  States states_;
   HashFunction function_;
   size_t row_ = 0;
 };

@@ -37,7 +37,7 @@ using PQKX_BACKEND::RotateLeft;
 
 // Fixes the order of the work. Left free, compilers start all five rows at once, and on x86 they
 // spill. ARM's small cores cannot reorder, so there the compiler must.
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__AVX512F__)
 template <typename Scalar>
 PQKX_INLINE Scalar InOrder(Scalar word) {
   asm volatile("" : "+r"(word));
@@ -98,7 +98,7 @@ template <typename Word, size_t kStride>
     const Word word = LoadAt<Word>(state + kW * kStride);
     parity[kW % 5] = kW < 5 ? word : parity[kW % 5] ^ word;
   });
-#ifdef __x86_64__  // The state stays in memory, since it does not fit 16 registers.
+#if defined(__x86_64__) && !defined(__AVX512F__)  // The state does not fit 16 registers.
   alignas(Word) uint64_t other[kStateWords * kStride];
   uint64_t* next = other;
   for (const uint64_t& constant : kRoundConstants) {  // An even number, so it ends where it began.
@@ -121,7 +121,7 @@ template <typename Word, size_t kStride>
 
 void Permute(State& state) { PermuteAt<KeccakWord, 1>(state.data()); }
 
-void Permute(FourStates& states, unsigned wanted) {
+void Permute(States& states, unsigned wanted) {
   for (size_t first = 0; first < kWays; first += kKeccakLanes) {
     const unsigned group = (wanted >> first) & ((1 << kKeccakLanes) - 1);
     if (group == 0) continue;

@@ -26,7 +26,7 @@ struct SchemeFacts {
 // caller provides and wipes. A function returns nullptr, or why it refuses its input.
 struct Scheme {
   using Refusal = const char*;
-  static constexpr size_t kKeyAlignment = 32;
+  static constexpr size_t kKeyAlignment = 64;
 
   SchemeFacts facts;
   KemSizes sizes;

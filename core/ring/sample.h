@@ -42,7 +42,7 @@ struct Gatherings {
 template <typename T>
 PQKX_INLINE T* StoreKeptVartime(Vec<T> v, Vec<T> keep, T* out) {
   static constexpr Gatherings<T> kTable;
-  static_assert(kVectorBytes <= 2 * kBlockBytes);
+  static_assert(sizeof v <= 2 * kBlockBytes, "a wider back end has its own");
   const uint32_t signs = SignBits(keep);
   const ptrdiff_t low = signs % (1 << kTable.kLanes);
   const ptrdiff_t high = signs >> kTable.kLanes;
@@ -66,7 +66,8 @@ template <int kWidth, int32_t kQ, typename T>
   T* const end = next + out.size();
   if constexpr (V::kLanes > 1) {
     constexpr ptrdiff_t kStep = V::kLanes * kWidth / 8;
-    constexpr ptrdiff_t kReach = FieldLayout<kWidth, T, 0>::kStride + kBlockBytes;
+    constexpr ptrdiff_t kReach =
+        (kVectorBytes / kBlockBytes - 1) * FieldLayout<kWidth, T, 0>::kStride + kBlockBytes;
     static_assert(V::kLanes * kWidth % 8 == 0);
     for (; in_end - in >= kReach && end - next >= ptrdiff_t{V::kLanes}; in += kStep) {
       const V candidates = LoadFields<kWidth, T>(in) & kMask;

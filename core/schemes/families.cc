@@ -5,25 +5,27 @@
 namespace pqkx::PQKX_BACKEND {
 namespace {
 
+namespace base = PQKX_BASE_BACKEND;
+
 // In the catalog's order.
 constexpr const Family* kFamilies[] = {
     &kMlKemFamily,
-    &kRlweFmmaFamily,
-    &kNtruRobustFamily,
-    &kMlwrFamily,
-    &kKyberFamily,
-    &kNewHopeFamily,
-    &kSaberFamily,
-    &kNtruFamily,
-    &kFrodoFamily,
+    &base::kRlweFmmaFamily,
+    &base::kNtruRobustFamily,
+    &base::kMlwrFamily,
+    &base::kKyberFamily,
+    &base::kNewHopeFamily,
+    &base::kSaberFamily,
+    &base::kNtruFamily,
+    &base::kFrodoFamily,
 #ifdef PQKX_HISTORIC
-    &historic::kBcns15Family,
-    &historic::kSinghFamily,
-    &historic::kNewHopeUsenixFamily,
-    &historic::kLindnerPeikertFamily,
+    &base::historic::kBcns15Family,
+    &base::historic::kSinghFamily,
+    &base::historic::kNewHopeUsenixFamily,
+    &base::historic::kLindnerPeikertFamily,
     &portable::historic::kULpFamily,
-    &historic::kNtru1998Family,
-    &historic::kNtruEesFamily,
+    &base::historic::kNtru1998Family,
+    &base::historic::kNtruEesFamily,
     &portable::historic::kMcElieceFamily,
     &portable::historic::kSikeFamily,
 #endif
@@ -31,7 +33,7 @@ constexpr const Family* kFamilies[] = {
 
 }  // namespace
 
-constinit const Backend kBackend{PQKX_BACKEND_NAME, kFamilies, &kMlwrEncryptionFamily,
-                                 &kArithKernels};
+constinit const Backend kBackend{PQKX_BACKEND_NAME, kFamilies, &base::kMlwrEncryptionFamily,
+                                 &base::kArithKernels};
 
 }  // namespace pqkx::PQKX_BACKEND

@@ -6,6 +6,14 @@
 namespace pqkx::PQKX_BACKEND {
 
 extern const Family kMlKemFamily;
+
+extern const Backend kBackend;
+
+}  // namespace pqkx::PQKX_BACKEND
+
+// The AVX-512 back end takes these from the AVX2 one. Each of the others is its own base.
+namespace pqkx::PQKX_BASE_BACKEND {
+
 extern const Family kRlweFmmaFamily;
 extern const Family kNtruRobustFamily;
 extern const Family kMlwrFamily;
@@ -18,6 +26,4 @@ extern const Family kFrodoFamily;
 
 extern const std::span<const arith::Kernel> kArithKernels;
 
-extern const Backend kBackend;
-
-}  // namespace pqkx::PQKX_BACKEND
+}  // namespace pqkx::PQKX_BASE_BACKEND

@@ -103,6 +103,7 @@ TEST(EveryKernel, MatchesPortableAtItsInputBounds) {
     const Kernel& portable = sets[0].kernels[k];
     for (const Numbers& input : Inputs(portable.in, portable.out.count > 2048 ? 1 : 20)) {
       for (const KernelSet& set : std::span(sets).subspan(1)) {
+        if (k >= set.kernels.size()) continue;
         SCOPED_TRACE(Title(set, portable));
         ASSERT_EQ(Apply(set.kernels[k], input), Apply(portable, input));
       }

@@ -120,7 +120,9 @@ def test_arith_has_every_method_on_every_back_end(host):
     run = host.json("bench", "arith", "--count", "1")
     methods = {"FMMA", "Montgomery, one reduction", "Montgomery, two reductions", "Barrett"}
     methods |= {"Longa-Naehrig", "NTT", "Toom-Cook, then Karatsuba", "Karatsuba", "schoolbook"}
-    for backend in ("portable", run["environment"]["backend"]):
+    backends = {"portable", run["environment"]["backend"].replace("avx512", "avx2")}
+    assert {row["backend"] for row in run["results"]} == backends
+    for backend in backends:
         assert {row["method"] for row in run["results"] if row["backend"] == backend} == methods
     assert sum("63215^95876795" in row["experiment"] for row in run["results"]) == 4
     assert all(row["time_ns"] > 0 for row in run["results"])

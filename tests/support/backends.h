@@ -14,6 +14,10 @@ namespace pqkx::test {
 inline std::string ExpectedBackends() {
   if (const char* named = std::getenv("PQKX_EXPECTED_BACKENDS")) return named;
 #if defined(__x86_64__)
+  // Every processor with these two has the rest that the back end needs.
+  if (__builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512bitalg")) {
+    return "portable avx2 avx512";
+  }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return "portable avx2";
 #elif defined(__AARCH64EL__)
   return "portable neon";

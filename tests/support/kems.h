@@ -60,11 +60,20 @@ inline void ExpectKnownAnswer(const Kem& kem, const KnownAnswer& known) {
             ToHex(known.secret));
 }
 
+// For the schemes that the AVX-512 back end takes from the AVX2 one.
+inline std::vector<const Catalog*> BaseCatalogs() {
+  auto catalogs = Catalog::OnEveryBackend();
+  std::erase_if(catalogs, [](const Catalog* catalog) { return catalog->backend() == "avx512"; });
+  return catalogs;
+}
+
 }  // namespace pqkx::test
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
-#define PQKX_ON_EVERY_BACKEND(Suite)                                                        \
-  class Suite : public ::pqkx::test::BackendTest {};                                        \
-  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(::pqkx::Catalog::OnEveryBackend()), \
+#define PQKX_ON_BACKENDS(Suite, catalogs)                          \
+  class Suite : public ::pqkx::test::BackendTest {};               \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(catalogs), \
                            [](const auto& test) { return std::string(test.param->backend()); })
+#define PQKX_ON_EVERY_BACKEND(Suite) PQKX_ON_BACKENDS(Suite, ::pqkx::Catalog::OnEveryBackend())
+#define PQKX_ON_BASE_BACKENDS(Suite) PQKX_ON_BACKENDS(Suite, ::pqkx::test::BaseCatalogs())
 // NOLINTEND(bugprone-macro-parentheses)

@@ -12,6 +12,9 @@ extern const test::KernelSet kKernels;
 namespace avx2 {
 extern const test::KernelSet kKernels;
 }
+namespace avx512 {
+extern const test::KernelSet kKernels;
+}
 namespace neon {
 extern const test::KernelSet kKernels;
 }
@@ -23,6 +26,9 @@ std::vector<KernelSet> KernelsOnEveryBackend() {
       portable::kKernels,
 #ifdef PQKX_HAS_avx2
       avx2::kKernels,
+#endif
+#ifdef PQKX_HAS_avx512
+      avx512::kKernels,
 #endif
 #ifdef PQKX_HAS_neon
       neon::kKernels,

@@ -5,13 +5,16 @@
 
 #include "hash/batch.h"
 #include "hash/four_sponges.h"
-#include "ring/bit_reverse.h"
-#include "ring/cyclic_invert.h"
 #include "ring/ntt.h"
 #include "ring/product.h"
 #include "ring/round.h"
 #include "ring/sample.h"
+
+#ifdef PQKX_IS_BASE_BACKEND
+#include "ring/bit_reverse.h"
+#include "ring/cyclic_invert.h"
 #include "ring/sort.h"
+#endif
 
 namespace pqkx::PQKX_BACKEND {
 namespace {
@@ -116,6 +119,89 @@ constexpr Kernel UniformKernel() {
   });
 }
 
+constexpr HashFunction kFunctions[] = {kShake128, kShake256, kSha3With256, kSha3With512};
+constexpr size_t kLongest = 352;  // Past two blocks of every function.
+
+// Each hashes every prefix of its input, of the lengths that it takes, to 200 bytes.
+template <int kFunction>
+constexpr auto HashKernels() {
+  return std::array{
+      OnBytes<kLongest>("sponge", kFunction,
+                        [](ByteView x) {
+                          Buffer<kLongest * 200> out;
+                          for (size_t size = 0; size < kLongest; ++size) {
+                            Sponge sponge(kFunctions[kFunction]);
+                            sponge.Absorb(x.first(size / 3));
+                            sponge.Absorb(x.subspan(size / 3, size - size / 3));
+                            sponge.Squeeze({&out[size * 200], size % 200});
+                            sponge.Squeeze({&out[size * 200 + size % 200], 200 - size % 200});
+                          }
+                          return out;
+                        }),
+      OnBytes<kLongest>("batch", kFunction,
+                        [](ByteView x) {
+                          Buffer<kLongest * 200> out;
+                          HashBatch batch;
+                          for (size_t size = 0; size < kLongest; ++size) {
+                            const size_t key = size / 24 * 8;
+                            const size_t words = size / 8 * 8;
+                            batch.Add({&out[size * 200], 200}, kFunctions[kFunction], x.first(key),
+                                      x.subspan(key, words - key), x.subspan(words, size % 8));
+                          }
+                          batch.Run();
+                          return out;
+                        }),
+      OnBytes<kLongest * FourSponges::kSponges>("four_sponges", kFunction, [](ByteView x) {
+        Buffer<200 * FourSponges::kSponges> out;
+        FourSponges sponges(kFunctions[kFunction]);
+        sponges.AbsorbInEach(x.first(32));
+        sponges.AbsorbInterleaved(x);
+        sponges.Finish(x.first(2));
+        sponges.SqueezeInterleaved(std::span(out).first(32));
+        sponges.SqueezeInterleaved(std::span(out).subspan(32));
+        return out;
+      })};
+}
+
+// On kCount states, whose words are interleaved.
+template <size_t kCount>
+constexpr Kernel PermutationKernel() {
+  using Words = Lanes<uint64_t, kCount * kStateWords>;
+  return Make<Words>("keccak", 0, kCount, INT64_MIN, INT64_MAX, [](const Words& in) {
+    Words words = in;
+    if constexpr (kCount == 1 || kCount == kWays) {
+      Permute(words);
+    } else {
+      States states;
+      states.fill(0);
+      const auto place = [](size_t i) { return i / kCount * kWays + i % kCount; };
+      for (size_t i = 0; i < words.size(); ++i) states[place(i)] = words[i];
+      Permute(states, (1 << kCount) - 1);
+      for (size_t i = 0; i < words.size(); ++i) words[i] = states[place(i)];
+    }
+    return words;
+  });
+}
+
+template <size_t... kSizes>
+constexpr auto Concatenate(const std::array<Kernel, kSizes>&... lists) {
+  std::array<Kernel, (kSizes + ...)> all{};
+  auto next = all.begin();
+  ((next = std::copy(lists.begin(), lists.end(), next)), ...);
+  return all;
+}
+
+// What hashing and ML-KEM use.
+constexpr auto kOnEveryBackend = Concatenate(
+    std::array{PermutationKernel<1>(), PermutationKernel<4>()}, HashKernels<0>(), HashKernels<1>(),
+    HashKernels<2>(), HashKernels<3>(), RingKernels<Ring<256, 3329, 17, 7>>(),
+    std::array{CbdKernel<int16_t, 2>(), CbdKernel<int16_t, 3>(), UniformKernel<12, 3329>()},
+    RoundingKernels<3329, 2>(), RoundingKernels<3329, 16>(), RoundingKernels<3329, 32>(),
+    RoundingKernels<3329, 1024>(), RoundingKernels<3329, 2048>(), PackingKernels<int16_t, 1>(),
+    PackingKernels<int16_t, 4>(), PackingKernels<int16_t, 5>(), PackingKernels<int16_t, 10>(),
+    PackingKernels<int16_t, 11>(), PackingKernels<int16_t, 12>());
+
+#ifdef PQKX_IS_BASE_BACKEND
 // Polynomial `index` of those that follow one another in the input.
 template <size_t kN>
 CyclicPoly<kN> Cyclic(const auto& input, size_t index) {
@@ -152,88 +238,23 @@ constexpr auto OrderingKernels() {
       })};
 }
 
-constexpr HashFunction kFunctions[] = {kShake128, kShake256, kSha3With256, kSha3With512};
-constexpr size_t kLongest = 352;  // Past two blocks of every function.
-
-// Each hashes every prefix of its input, of the lengths that it takes, to 200 bytes.
-template <int kFunction>
-constexpr auto HashKernels() {
-  return std::array{
-      OnBytes<kLongest>("sponge", kFunction,
-                        [](ByteView x) {
-                          Buffer<kLongest * 200> out;
-                          for (size_t size = 0; size < kLongest; ++size) {
-                            Sponge sponge(kFunctions[kFunction]);
-                            sponge.Absorb(x.first(size / 3));
-                            sponge.Absorb(x.subspan(size / 3, size - size / 3));
-                            sponge.Squeeze({&out[size * 200], size % 200});
-                            sponge.Squeeze({&out[size * 200 + size % 200], 200 - size % 200});
-                          }
-                          return out;
-                        }),
-      OnBytes<kLongest>("batch", kFunction,
-                        [](ByteView x) {
-                          Buffer<kLongest * 200> out;
-                          HashBatch batch;
-                          for (size_t size = 0; size < kLongest; ++size) {
-                            const size_t key = size / 24 * 8;
-                            const size_t words = size / 8 * 8;
-                            batch.Add({&out[size * 200], 200}, kFunctions[kFunction], x.first(key),
-                                      x.subspan(key, words - key), x.subspan(words, size % 8));
-                          }
-                          batch.Run();
-                          return out;
-                        }),
-      OnBytes<kLongest * kWays>("four_sponges", kFunction, [](ByteView x) {
-        Buffer<200 * kWays> out;
-        FourSponges sponges(kFunctions[kFunction]);
-        sponges.AbsorbInEach(x.first(32));
-        sponges.AbsorbInterleaved(x);
-        sponges.Finish(x.first(2));
-        sponges.SqueezeInterleaved(std::span(out).first(32));
-        sponges.SqueezeInterleaved(std::span(out).subspan(32));
-        return out;
-      })};
-}
-
-template <typename S>
-constexpr Kernel PermutationKernel() {
-  return Make<S>("keccak", 0, S::kSize / kStateWords, INT64_MIN, INT64_MAX, [](const S& in) {
-    S state = in;
-    Permute(state);
-    return state;
-  });
-}
-
-template <size_t... kSizes>
-constexpr auto Concatenate(const std::array<Kernel, kSizes>&... lists) {
-  std::array<Kernel, (kSizes + ...)> all{};
-  auto next = all.begin();
-  ((next = std::copy(lists.begin(), lists.end(), next)), ...);
-  return all;
-}
-
 using FermatRing = Ring<1024, 65537, 33>;
 
 constexpr auto kAll = Concatenate(
-    std::array{PermutationKernel<State>(), PermutationKernel<FourStates>()}, HashKernels<0>(),
-    HashKernels<1>(), HashKernels<2>(), HashKernels<3>(), RingKernels<Ring<256, 3329, 17, 7>>(),
-    RingKernels<Ring<1024, 12289, 7>>(), RingKernels<FermatRing>(),
+    kOnEveryBackend, RingKernels<Ring<1024, 12289, 7>>(), RingKernels<FermatRing>(),
     RingKernels<Ring<256, 8380417, 1753>>(),
     std::array{OnRing<NttPoly<FermatRing>>("invert", [](const auto& p) { return Invert(p); }),
                Make<Lanes<int16_t, 256>>(
                    "reduce", 257, 0, INT16_MIN, INT16_MAX - 128,
                    [](const auto& x) { return Map([](I16 v) { return Fmma<257>(v); }, x); }),
-               CbdKernel<int16_t, 2>(), CbdKernel<int16_t, 3>(), CbdKernel<int16_t, 8>(),
-               CbdKernel<int32_t, 2>(), CbdKernel<int32_t, 3>(), CbdKernel<int32_t, 4>(),
-               CbdKernel<int32_t, 16>(), UniformKernel<12, 3329>(), UniformKernel<24, 8380417>()},
-    CyclicKernels<701>(), OrderingKernels(), RoundingKernels<3329, 2>(),
-    RoundingKernels<3329, 16>(), RoundingKernels<3329, 32>(), RoundingKernels<3329, 1024>(),
-    RoundingKernels<3329, 2048>(), RoundingKernels<8380417, 4159>(), PackingKernels<int16_t, 1>(),
-    PackingKernels<int16_t, 4>(), PackingKernels<int16_t, 5>(), PackingKernels<int16_t, 10>(),
-    PackingKernels<int16_t, 11>(), PackingKernels<int16_t, 12>(), PackingKernels<int16_t, 15>(),
-    PackingKernels<int32_t, 1>(), PackingKernels<int32_t, 2>(), PackingKernels<int32_t, 13>(),
-    PackingKernels<int32_t, 16>());
+               CbdKernel<int16_t, 8>(), CbdKernel<int32_t, 2>(), CbdKernel<int32_t, 3>(),
+               CbdKernel<int32_t, 4>(), CbdKernel<int32_t, 16>(), UniformKernel<24, 8380417>()},
+    CyclicKernels<701>(), OrderingKernels(), RoundingKernels<8380417, 4159>(),
+    PackingKernels<int16_t, 15>(), PackingKernels<int32_t, 1>(), PackingKernels<int32_t, 2>(),
+    PackingKernels<int32_t, 13>(), PackingKernels<int32_t, 16>());
+#else
+constexpr auto kAll = kOnEveryBackend;
+#endif
 
 }  // namespace
 

@@ -24,14 +24,15 @@ struct Kernel {
   void (*run)(const void* in, void* out);  // Both are aligned to kKernelAlignment.
 };
 
-inline constexpr size_t kKernelAlignment = 32;
+inline constexpr size_t kKernelAlignment = 64;
 
 struct KernelSet {
   const char* backend;
   std::span<const Kernel> kernels;
 };
 
-// For each back end that runs here, portable first; the same kernels in the same order.
+// For each back end that runs here, portable first. Each has the same kernels in the same order,
+// though AVX-512's list ends early.
 std::vector<KernelSet> KernelsOnEveryBackend();
 
 // A kernel's input or output.

@@ -43,7 +43,7 @@ struct Evidence {
   Figure Of(std::string_view scheme, Timing SignResult::* step) const;
   Figure ArithUs(std::string_view experiment, std::string_view method, std::string_view on) const;
 
-  std::string backend;  // The one in use.
+  std::string backend;  // The fastest whose arithmetic was timed.
   std::vector<KemResult> kems;
   std::vector<ArithResult> arith;
   std::vector<EncryptionResult> encryptions;

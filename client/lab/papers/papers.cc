@@ -49,7 +49,7 @@ Result<Evidence> GatherEvidence(const Catalog& catalog, std::optional<int> count
       if (kem && std::ranges::count(kems, *kem) == 0) kems.push_back(*kem);
     }
   }
-  Evidence evidence{std::string(catalog.backend())};
+  Evidence evidence;
   const Effort kem_effort = kKemEffort.OrExactly(count);
   PartOfProgress kem_part(progress, 0, 0.55);
   evidence.kems = MeasureKems(kems, catalog.backend(), kem_effort, kem_part);
@@ -67,6 +67,7 @@ Result<Evidence> GatherEvidence(const Catalog& catalog, std::optional<int> count
   std::vector<ArithTrial> trials = PQKX_TRY(ArithTrials());
   evidence.arith =
       PQKX_TRY(MeasureArith(std::move(trials), kArithEffort.OrExactly(count), arith_part));
+  evidence.backend = evidence.arith.back().backend;
   return evidence;
 }
 

@@ -1,4 +1,4 @@
-pqkx_add_for_each_backend(pqkx_core
+pqkx_add_for_base_backends(pqkx_core
   bcns15.cc
   lindner_peikert.cc
   newhope_usenix.cc

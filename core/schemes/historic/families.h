@@ -3,7 +3,7 @@
 
 #include "kem/scheme.h"
 
-namespace pqkx::PQKX_BACKEND::historic {
+namespace pqkx::PQKX_BASE_BACKEND::historic {
 
 extern const Family kBcns15Family;
 extern const Family kSinghFamily;
@@ -12,7 +12,7 @@ extern const Family kLindnerPeikertFamily;
 extern const Family kNtru1998Family;
 extern const Family kNtruEesFamily;
 
-}  // namespace pqkx::PQKX_BACKEND::historic
+}  // namespace pqkx::PQKX_BASE_BACKEND::historic
 
 // These are compiled once, and every back end lists them.
 namespace pqkx::portable::historic {

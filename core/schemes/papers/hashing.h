@@ -10,9 +10,11 @@ enum class Label : uint8_t { kKey, kPublic, kNoise, kDerive, kPkHash, kReject };
 // kId is the parameter set's, and starts every tag.
 template <uint8_t kId>
 struct PaperHashing {
+  static constexpr size_t kSponges = FourSponges::kSponges;
+
   template <size_t kSize, typename... Parts>
   static Buffer<kSize> Hash(Label label, const Parts&... x) {
-    return PQKX_BACKEND::Hash<kSize>(kShake256, x..., Tag(kId, label, kWays));
+    return PQKX_BACKEND::Hash<kSize>(kShake256, x..., Tag(kId, label, kSponges));
   }
 
   // Wide(label, x), read piece by piece.
@@ -41,11 +43,11 @@ struct PaperHashing {
     sponges.AbsorbInEach(key);
     sponges.AbsorbInterleaved(x);
     sponges.Finish(Tag(kId, label));
-    Buffer<kWays * 32> rows;
+    Buffer<kSponges * 32> rows;
     sponges.SqueezeInterleaved(rows);
-    Buffer<kWays * 32> leaves;
-    for (size_t word = 0; word < kWays * kLeafWords; ++word) {
-      const size_t from = word % kLeafWords * kWays + word / kLeafWords;
+    Buffer<kSponges * 32> leaves;
+    for (size_t word = 0; word < kSponges * kLeafWords; ++word) {
+      const size_t from = word % kLeafWords * kSponges + word / kLeafWords;
       std::memcpy(&leaves[word * kWordBytes], &rows[from * kWordBytes], kWordBytes);
     }
     return Hash<kSize>(label, leaves);

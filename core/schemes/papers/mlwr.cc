@@ -55,7 +55,7 @@ struct Mlwr {
   static void SampleMatrixVartime(In<32> rho, NttMatrix<Rq, kK>& a_hat) {
     Stream stream(Label::kPublic, rho);
     for (std::span<int32_t> rest(a_hat); !rest.empty();) {
-      std::array<uint8_t, kWays * kShake128.rate> block;
+      std::array<uint8_t, FourSponges::kSponges * kShake128.rate> block;
       stream.SqueezeInterleaved(block);
       rest = SampleUniformVartime<24, Rq::kQ>(block, rest);
     }

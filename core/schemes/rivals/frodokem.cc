@@ -29,8 +29,10 @@ constexpr FrodoParams kFrodo1344{1344, 16, 4, kShake256, 6,
 
 // Gen, in its two forms. Both fill a band with the rows of A from `first` on.
 
+constexpr size_t kFrodoBandRows = 4;
+
 template <size_t kN>
-using FrodoBand = Matrix<kWays, kN>;
+using FrodoBand = Matrix<kFrodoBandRows, kN>;
 
 class FrodoAes {
  public:
@@ -39,7 +41,7 @@ class FrodoAes {
   // Entries j to j + 7 of row i are the encryption of (i, j, 0, 0, 0, 0, 0, 0).
   template <size_t kN>
   void Fill(size_t first, FrodoBand<kN>& band) {
-    for (size_t i = 0; i < kWays; ++i) {
+    for (size_t i = 0; i < kFrodoBandRows; ++i) {
 #pragma GCC unroll 4
       for (size_t j = 0; j < kN; j += 8) {
         const uint64_t block[2] = {(first + i) | j << 16, 0};
@@ -60,9 +62,9 @@ class FrodoShake {
   // Row i is SHAKE128(i || seed_A), with i in 16 bits.
   template <size_t kN>
   void Fill(size_t first, FrodoBand<kN>& band) {
-    std::array<uint8_t, 18> inputs[kWays];
+    std::array<uint8_t, 18> inputs[kFrodoBandRows];
     HashBatch batch;
-    for (size_t i = 0; i < kWays; ++i) {
+    for (size_t i = 0; i < kFrodoBandRows; ++i) {
       Join(Out<18>(inputs[i]), Tag(first + i, (first + i) >> 8), seed_a_);
       const auto [words, rest] = Split<16, 2>(In<18>(inputs[i]));
       batch.Add(band.bytes().subspan(2 * kN * i, 2 * kN), kShake128, words, {}, rest);
@@ -153,7 +155,7 @@ struct FrodoKem {
   static void StreamA(In<16> seed_a, auto use) {
     Gen gen(seed_a);
     FrodoBand<kN> band;
-    for (size_t first = 0; first < kN; first += kWays) {
+    for (size_t first = 0; first < kN; first += kFrodoBandRows) {
       gen.Fill(first, band);
       use(band, first);
     }

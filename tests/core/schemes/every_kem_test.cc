@@ -31,6 +31,8 @@ std::vector<const Kem*> KemsOnEveryBackend() {
   for (const Catalog* catalog : Catalog::OnEveryBackend()) {
     const bool is_first = kems.empty();
     for (const Kem* kem : catalog->kems()) {
+      // Its other schemes are the AVX2 back end's.
+      if (catalog->backend() == "avx512" && kem->info().tier != Tier::kStandard) continue;
       // OpenSSL's are the same on every back end, and an RSA key is slow to make.
       if (is_first || kem->info().family != "Classical") kems.push_back(kem);
     }
@@ -163,6 +165,13 @@ TEST(Catalog, RunsTheBackendsThatTheProcessorIsKnownToHave) {
     names.append(names.empty() ? "" : " ").append(catalog->backend());
   }
   EXPECT_EQ(names, ExpectedBackends());
+}
+
+TEST(Catalog, PrefersAvx512WhereItRuns) {
+  if (!ExpectedBackends().ends_with("avx512")) {
+    GTEST_SKIP() << "this processor lacks AVX-512, so that back end is not tested";
+  }
+  EXPECT_EQ(Catalog::OnEveryBackend().back()->backend(), "avx512");
 }
 
 TEST(Catalog, TiersFollowTheEstimates) {

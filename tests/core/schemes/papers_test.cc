@@ -6,7 +6,7 @@ namespace {
 
 using testing::HasSubstr;
 
-PQKX_ON_EVERY_BACKEND(PaperSchemes);
+PQKX_ON_BASE_BACKENDS(PaperSchemes);
 
 const std::string kPaperSchemes[] = {"rlwe-fmma-1024", "ntru-robust-1024", "ntru-robust-2048",
                                      "mlwr-p1",        "mlwr-p2",          "mlwr-p3",

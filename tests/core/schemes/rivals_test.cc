@@ -12,7 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 
-PQKX_ON_EVERY_BACKEND(Rivals);
+PQKX_ON_BASE_BACKENDS(Rivals);
 
 // The published files are named without hyphens.
 void ExpectAnswers(const Kem& kem, const char* folder, const std::vector<size_t>& key_draws) {

@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-PQKX_ON_EVERY_BACKEND(Historic);
+PQKX_ON_BASE_BACKENDS(Historic);
 
 TEST(Sike, MatchesItsVectors) {
   PQKX_SKIP_WITHOUT_PUBLIC_VECTORS();

@@ -169,7 +169,7 @@ Numbers SmallValues(ByteView bytes, const Law& law, size_t count) {
   return Fields(bytes, std::bit_width(2U * Largest(law)), count, 0, Largest(law));
 }
 
-PQKX_ON_EVERY_BACKEND(HistoricNoise);
+PQKX_ON_BASE_BACKENDS(HistoricNoise);
 
 TEST_P(HistoricNoise, PeikertExchangesFollowTheirEquationsAndLaws) {
   for (const auto& [name, n, q, noise] : kPeikertSets) {
