@@ -1,5 +1,7 @@
 #include "server/node/clone_watch.h"
 
+#include <utility>
+
 namespace pqkx::server {
 namespace {
 
@@ -31,7 +33,7 @@ bool CloneWatch::MayTellDisplaced(async::Duration lifetime, async::Time now) {
 }
 
 async::Duration CloneWatch::Displaced(async::Duration lifetime, async::Time now) {
-  const bool known = this_host_is_cloned(now);
+  const bool known = std::exchange(bob_was_shown_, true) && this_host_is_cloned(now);
   this_host_cloned_until_ = now + lifetime;
   return known ? std::min<async::Duration>(lifetime / kTurnsInALifetime, kLongestTurn)
                : async::Duration();

@@ -32,6 +32,9 @@ class CloneWatch {
   // Alice has been told. Returns how long she should wait before she takes the key back.
   async::Duration Displaced(async::Duration lifetime, async::Time now);
 
+  // Alice's stream has ended for another reason. Bob may have restarted, and forgotten the twins.
+  void StreamLost() { bob_was_shown_ = false; }
+
   bool peer_is_cloned(async::Time now) const { return now < peer_cloned_until_; }
   bool this_host_is_cloned(async::Time now) const { return now < this_host_cloned_until_; }
 
@@ -57,6 +60,7 @@ class CloneWatch {
   Trail<Bytes> marks_;
   async::Time peer_cloned_until_ = async::Time::min();
   async::Time this_host_cloned_until_ = async::Time::min();
+  bool bob_was_shown_ = false;
   int notices_left_ = 0;
   async::Time notices_renewed_ = async::Time::min();
 };

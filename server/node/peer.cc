@@ -295,8 +295,10 @@ void Peer::OnOwnStreamEnd(const Error& error) {
   if (error.reason() == Reason::kAborted) {
     if (!clones_.this_host_is_cloned(Now())) Log(Level::kWarning, kThisHostIsCloned);
     retry += clones_.Displaced(*config_.rotate + Rotation::kGrace, Now());
-  } else if (key_initiator_) {
-    key_initiator_->DropChannel();  // Whatever broke one connection has probably broken both.
+  } else {
+    clones_.StreamLost();
+    // Whatever broke one connection has probably broken both.
+    if (key_initiator_) key_initiator_->DropChannel();
   }
   in_step_ = true;
   rotation_.StreamEnded(retry);

@@ -126,7 +126,11 @@ def test_concurrency_shares_the_count_among_connections(server, proxy):
     row = bench(server, proxy.address, flags)["ml-kem-768", "warm"]
     assert (row["count"], row["concurrency"], row["failures"]) == (50, 4, 0)
     assert row["per_second"] > 0
-    assert len(proxy.carrying(12 * 1184)) == 4
+    # Whichever is free takes the next, so the shares follow the scheduler. Each also warms up.
+    sent = [flow.sent for flow in proxy.carrying(1184)]
+    assert len(sent) == 4
+    assert sum(sent) >= 54 * 1184
+    assert max(sent) < 0.75 * sum(sent)
 
 
 def test_no_handshake_is_faster_than_the_emulated_link(server):

@@ -66,6 +66,7 @@ def test_two_copies_of_one_folder_fail_every_check(new_host):
     for host in hub, sensor, copy:
         host.daemon.wait_for("warning: .*identity")
         assert "identity" in complaint(host)
+        assert "identity" in host.pqkx("check", status=1).stdout
     assert wire.read_metrics(hub)['pqkx_peer_cloned{peer="sensor"}'] == 1
 
 
