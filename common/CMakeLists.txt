@@ -4,6 +4,7 @@ find_package(tomlplusplus REQUIRED GLOBAL)
 
 # Files, and what people type.
 add_library(pqkx_common STATIC
+  config/accounts.cc
   config/duration.cc
   config/files.cc
   config/identity_file.cc

@@ -16,7 +16,7 @@ add_executable(pqkx
   handshake.cc
   identity.cc
   kem.cc key_file.cc
-  key.cc key_watch.cc
+  key.cc key_format.cc key_history.cc key_hook.cc key_outlet.cc key_watch.cc
   manual.cc
   peer.cc csv_reader.cc daemon_peers.cc peer_list_file.cc
   schemes.cc

@@ -9,7 +9,7 @@
 #include "cli/check_exposure.h"
 #include "cli/findings.h"
 #include "cli/peer_handshake.h"
-#include "wireguard/subprocess.h"
+#include "follower/subprocess.h"
 
 namespace pqkx::cli {
 namespace {
@@ -41,9 +41,9 @@ std::optional<std::string> RouteWarning(const client::Address& endpoint,
   std::optional<std::string> unknown;
   bool any_route = false;
   for (const std::string& address : NumericAddresses(endpoint.host)) {
-    const auto route = wireguard::RunProgram({"ip", "route", "get", address, "ipproto", "tcp",
-                                              "dport", port, "uid", std::to_string(daemon_user)},
-                                             {}, timeout);
+    const auto route = follower::RunProgram({"ip", "route", "get", address, "ipproto", "tcp",
+                                             "dport", port, "uid", std::to_string(daemon_user)},
+                                            {}, timeout);
     any_route |= static_cast<bool>(route);
     if (!route) {
       unknown = "cannot tell whether its endpoint is routed through " + interface + ": " +

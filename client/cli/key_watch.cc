@@ -1,105 +1,136 @@
-#include <poll.h>
+#include <charconv>
 
 #include "cli/key.h"
+#include "cli/key_history.h"
+#include "cli/key_outlet.h"
 #include "cli/stop_signals.h"
+#include "common/config/accounts.h"
 #include "follower/key_follower.h"
-#include "pqkx/config/files.h"
+#include "pqkx/text.h"
 
 namespace pqkx::cli {
 namespace {
 
-// Where `key watch` shows the key in force: a line of standard output for each change, or a file.
-class KeyOutlet {
- public:
-  explicit KeyOutlet(std::string file) : file_(std::move(file)) {}
-  KeyOutlet(const KeyOutlet&) = delete;
-  KeyOutlet& operator=(const KeyOutlet&) = delete;
+constexpr std::chrono::seconds kPskOverlap{10};
+constexpr size_t kLargestKeyFile = 16 << 20;
 
-  // Nobody would be left to remove the file when its key expires.
-  ~KeyOutlet() {
-    if (file_.empty() || shown_id_.value_or("").empty()) return;
-    if (const Status removed = Remove(); !removed) Note(removed.error().message());
+KeyFormat ChosenFormat(const Arguments& args) {
+  if (args.Has("--template") && args.Has("--format")) {
+    throw UsageError("give either --format or --template");
   }
-
-  bool is_file() const { return !file_.empty(); }
-
-  // Whether Show would return at once. It must not keep a signal to stop waiting.
-  bool has_room() const {
-    pollfd output{STDOUT_FILENO, POLLOUT};
-    return is_file() || poll(&output, 1, 0) > 0;
+  KeyFormat format =
+      args.Has("--template")
+          ? ValueOfOption("--template", KeyFormat::FromTemplate(args.All("--template")))
+          : args.Parsed("--format", KeyFormat::Named);
+  if (args.json() && (args.Has("--template") || ToLower(args.Text("--format")) != "json")) {
+    throw UsageError("--json cannot go with another format");
   }
-
-  void Show(const std::optional<follower::RotatingKey>& key) {
-    const std::string id = key ? key->id : "";
-    if (shown_id_ == id) return;
-    const SecretBytes line =
-        key ? KeyJsonLine(id, key->secret, key->expires - async::BootClock::Now())
-            : SecretBytes(AsBytes(kNoKeyLine));
-    if (file_.empty()) {
-      PrintSecret(line);
-    } else if (key) {
-      config::WriteFile(file_, line.Expose(), {.replace = true}).value();
-    } else {
-      Remove().value();
-    }
-    shown_id_ = id;
+  if (!format.is_line() && !args.Has("--out") && !args.Has("--exec")) {
+    throw UsageError("this format needs --out or --exec, since nothing marks where a change ends");
   }
-
- private:
-  static constexpr std::string_view kNoKeyLine = "{\"id\":null,\"secret\":null}\n";
-
-  Status Remove() const {
-    Status removed = config::RemoveFile(file_);
-    return removed || removed.error().reason() != Reason::kNotFound ? removed : Status();
+  if (args.Has("--overlap") && !format.is_list()) {
+    throw UsageError("--overlap needs --format psk or --template; the others hold one key");
   }
-
-  std::string file_;
-  std::optional<std::string> shown_id_;
-};
+  return format;
+}
 
 // `key watch` replaces and removes this file, so a slip must not cost another one.
-std::string ChosenKeyFile(const Arguments& args) {
+std::filesystem::path ChosenKeyFile(const Arguments& args, const KeyFormat& format) {
   namespace fs = std::filesystem;
-  if (!args.Has("--out")) return "";
-  const fs::path file = args.Text("--out");
+  if (!args.Has("--out")) return {};
+  fs::path file = args.Text("--out");
   if (file.empty() || !fs::is_directory(fs::absolute(file).parent_path())) {
     throw UsageError("--out: name a file in a folder that exists");
   }
   const fs::file_status status = fs::symlink_status(file);
   if (!fs::exists(status)) return file;
   if (fs::is_regular_file(status)) {
-    const auto old = config::ReadFile(file, 1024);
-    if (old && (old->empty() || AsText(old->Expose()).starts_with(R"({"id":)"))) return file;
+    const auto old =
+        config::ReadFile(file, std::min<uintmax_t>(fs::file_size(file), kLargestKeyFile));
+    if (old && (old->empty() || format.Resembles(*old, ChosenLength(args)))) return file;
   }
   throw std::runtime_error(file.string() +
                            " exists and is not a key file; remove it, or name another");
+}
+
+Result<unsigned> ParseKeyFileMode(std::string_view text) {
+  unsigned mode = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mode, 8);
+  if (error != std::errc() || end != text.data() + text.size() || (mode & ~0660U) != 0 ||
+      (mode & 0400) == 0) {
+    return Error(Reason::kInvalidArgument, "expected a mode such as 0600 or 0640, which lets the ",
+                 "owner read and gives others nothing, not ", Quoted(text));
+  }
+  return mode;
+}
+
+config::WriteOptions ChosenAccess(const Arguments& args) {
+  if ((args.Has("--owner") || args.Has("--mode")) && !args.Has("--out")) {
+    throw UsageError("--owner and --mode need --out");
+  }
+  config::WriteOptions access{.mode = args.Parsed("--mode", ParseKeyFileMode), .replace = true};
+  if (!args.Has("--owner")) return access;
+  const std::string_view owner = args.Text("--owner");
+  const size_t colon = owner.find(':');
+  if (colon != 0) access.user = ValueOfOption("--owner", config::ParseUser(owner.substr(0, colon)));
+  if (colon != std::string_view::npos) {
+    access.group = ValueOfOption("--owner", config::ParseGroup(owner.substr(colon + 1)));
+  }
+  return access;
+}
+
+KeyOutlet::Options ChosenOutlet(const Arguments& args) {
+  // An unset variable in a script must not send the keys to standard output.
+  if (args.Has("--exec") && args.Text("--exec").empty()) throw UsageError("--exec: it is empty");
+  const KeyFormat format = ChosenFormat(args);
+  return {format, ChosenKeyFile(args, format), ChosenAccess(args), args.Text("--exec"),
+          args.PositiveDuration("--timeout")};
+}
+
+KeyHistory::Timing ChosenTiming(const Arguments& args) {
+  KeyHistory::Timing timing{.delay = args.Duration("--delay"), .overlap = {}};
+  if (ToLower(args.Text("--format")) == "psk") timing.overlap = kPskOverlap;
+  if (args.Has("--overlap")) timing.overlap = args.Duration("--overlap");
+  return timing;
 }
 
 class KeyWatcher {
  public:
   explicit KeyWatcher(const Arguments& args)
       : peer_(ChosenPeer(args)),
-        outlet_(ChosenKeyFile(args)),
+        outlet_(reactor_, ChosenOutlet(args)),
+        history_(ChosenTiming(args)),
         follower_(reactor_, {args.paths().socket, ChosenLabel(args), ChosenLength(args)},
                   [this] { Update(); }) {}
 
-  void Run() {
+  int Run() {
     StopOnSignals(reactor_);
     follower_.Follow(peer_);
-    reactor_.Run();
+    try {
+      reactor_.Run();
+    } catch (...) {
+      outlet_.Close();
+      throw;
+    }
+    return outlet_.Close() ? kSuccess : kFailure;
   }
 
  private:
   static constexpr std::chrono::milliseconds kPauseForReader{250};
 
   void Update() {
-    if (!outlet_.has_room())
-      return retry_.Set(reactor_.Now() + kPauseForReader, [this] { Update(); });
+    const async::Time now = reactor_.Now();
+    if (!outlet_.has_room()) return timer_.Set(now + kPauseForReader, [this] { Update(); });
     const follower::FollowedKey& state = follower_.Current(peer_);
     const bool had_error = std::exchange(has_error_, state.error.has_value());
     has_answered_ |= !state.error;
-    // A key file that an earlier run left behind goes in any case.
-    if (has_answered_ || outlet_.is_file()) outlet_.Show(state.key);
+
+    history_.Follow(state.key, now);
+    timer_.Set(history_.NextChange(now), [this] { Update(); });
+    std::vector<ShownKey> keys;
+    for (const follower::RotatingKey* key : history_.Shown(now)) keys.push_back({peer_, key});
+    // Keys that an earlier run left behind go in any case.
+    if (has_answered_ || !outlet_.is_standard_output()) outlet_.Show(keys);
     if (!state.error) return;
 
     // A daemon that stops is waited for. One that was never there may be a wrong --socket.
@@ -112,29 +143,40 @@ class KeyWatcher {
   net::Reactor reactor_;
   const std::string peer_;
   KeyOutlet outlet_;
+  KeyHistory history_;
   follower::KeyFollower follower_;
-  async::Timer retry_{reactor_};
+  async::Timer timer_{reactor_};
   bool has_answered_ = false;
   bool has_error_ = false;
 };
 
-int RunKeyWatch(const Arguments& args) {
-  KeyWatcher(args).Run();
-  return kSuccess;
-}
-
 }  // namespace
 
 Command KeyWatchCommand() {
-  return {"key watch",
-          "Follow a peer's rotating key: a line of JSON now, and one at each change",
-          {kKeyPeerOption,
-           kLabelOption,
-           kLengthOption,
-           {"--out", "FILE", "Keep the line in this file instead, while there is a key"}},
-          {"pqkx key watch --peer hub --label mqtt",
-           "pqkx key watch --peer hub --label mqtt --out /run/mqtt/key.json"},
-          RunKeyWatch};
+  return {
+      "key watch",
+      "Follow a peer's rotating key: print it, keep it in a file, or hand it to a command",
+      {kKeyPeerOption,
+       kLabelOption,
+       kLengthOption,
+       {"--format", "FORMAT", "json, raw, hex, base64, or psk for lines of ID:HEX", "json"},
+       {.name = "--template",
+        .value = "LINE",
+        .help = "A line of your own format, with {hex}, {base64}, {id} or {peer}; can be repeated",
+        .repeated = true},
+       {"--out", "FILE", "Keep the key in this file, while there is one"},
+       {"--owner", "USER[:GROUP]", "Give that file to them"},
+       {"--mode", "MODE", "That file's permissions", "0600"},
+       {"--exec", "COMMAND", "Run this after each change, with the key on its standard input"},
+       {"--timeout", "TIME", "Longest wait for that command, before it is killed and retried",
+        "10s"},
+       {"--overlap", "TIME", "Keep the previous key in a list for this long; 10s for psk"},
+       {"--delay", "TIME", "Change keys this much later, so that a server is ready first", "0"}},
+      {"pqkx key watch --peer hub --label mqtt",
+       "pqkx key watch --peer hub --label mqtt --out /run/mqtt/key.json",
+       "pqkx key watch --peer pi --label mqtt --format psk --out /run/mqtt/psk --owner mosquitto "
+       "--exec 'systemctl reload mosquitto'"},
+      [](const Arguments& args) { return KeyWatcher(args).Run(); }};
 }
 
 }  // namespace pqkx::cli

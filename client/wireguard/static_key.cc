@@ -2,8 +2,8 @@
 
 #include <openssl/hmac.h>
 
+#include "output/base64.h"
 #include "pqkx/config/files.h"
-#include "wireguard/base64.h"
 #include "wireguard/wg.h"
 
 namespace pqkx::wireguard {
@@ -37,7 +37,7 @@ Result<std::optional<SecretBytes>> LoadStaticKey(const config::Paths& paths,
     return Error(Reason::kPermissionDenied, file.string(),
                  " is open to every user; run `chmod 640 ", config::ShellWord(file), "`");
   }
-  auto key = SecretFromBase64(WithoutBlanks(text.Expose()), kWireGuardKeyLength);
+  auto key = output::SecretFromBase64(WithoutBlanks(text.Expose()), kWireGuardKeyLength);
   if (key) return key;
   return Error(Reason::kInvalidArgument, file.string(),
                " must hold one key and nothing else, as `wg genpsk` prints it");

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "wireguard/base64.h"
-#include "wireguard/subprocess.h"
+#include "follower/subprocess.h"
+#include "output/base64.h"
 
 namespace pqkx::wireguard {
 namespace {
@@ -23,7 +23,7 @@ std::map<std::string_view, std::string_view> ParseKeyListing(std::string_view li
 }  // namespace
 
 KeyOutcomes WgInterface::Compare(const PresharedKeys& wanted) const {
-  const auto listing = RunProgram({"wg", "show", name_, "preshared-keys"}, {}, timeout_);
+  const auto listing = follower::RunProgram({"wg", "show", name_, "preshared-keys"}, {}, timeout_);
   const auto present = ParseKeyListing(listing ? AsText(listing->Expose()) : "");
   const auto compare = [&](const std::string& peer, const SecretBytes& key) -> Status {
     if (!listing && listing.error().message().ends_with("No such device")) {
@@ -34,7 +34,7 @@ KeyOutcomes WgInterface::Compare(const PresharedKeys& wanted) const {
       return Error(Reason::kNotFound, name_, " has no WireGuard peer ", peer,
                    "; compare with `wg show ", name_, " peers`");
     }
-    if (ConstantTimeEqual(AsBytes(present.at(peer)), SecretToBase64(key.Expose()).Expose()))
+    if (ConstantTimeEqual(AsBytes(present.at(peer)), output::SecretToBase64(key.Expose()).Expose()))
       return {};
     return Error(Reason::kAborted, name_, " has another pre-shared key, or none");
   };
@@ -48,8 +48,9 @@ KeyOutcomes WgInterface::Apply(const PresharedKeys& wanted) const {
   PresharedKeys written;
   for (auto& [peer, outcome] : outcomes) {
     if (outcome || outcome.error().reason() != Reason::kAborted) continue;
-    const auto set = RunProgram({"wg", "set", name_, "peer", peer, "preshared-key", "/dev/stdin"},
-                                SecretToBase64(wanted.at(peer).Expose()).Expose(), timeout_);
+    const auto set =
+        follower::RunProgram({"wg", "set", name_, "peer", peer, "preshared-key", "/dev/stdin"},
+                             output::SecretToBase64(wanted.at(peer).Expose()).Expose(), timeout_);
     if (set) {
       written[peer] = wanted.at(peer).Clone();
       continue;

@@ -48,6 +48,11 @@ bool InheritOwner(const Descriptor& file, const fs::path& path) {
          fchown(file.get(), folder.st_uid, folder.st_gid) == 0;
 }
 
+bool SetOwner(const Descriptor& file, const WriteOptions& options) {
+  if (!options.user && !options.group) return true;
+  return fchown(file.get(), options.user.value_or(-1), options.group.value_or(-1)) == 0;
+}
+
 // A new name outlasts a power cut only once its folder is synced.
 bool SyncFolderOf(const fs::path& path) {
   const Descriptor folder(open(FolderOf(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -77,7 +82,7 @@ class Draft {
     temporary_ = std::move(name);
     const bool written = WriteAll(file.get(), contents) && fchmod(file.get(), options_.mode) == 0 &&
                          (!options_.inherit_owner || InheritOwner(file, path_)) &&
-                         (sync == nullptr || sync(file.get()) == 0);
+                         SetOwner(file, options_) && (sync == nullptr || sync(file.get()) == 0);
     return written ? Status() : FileError("write", path_);
   }
 

@@ -67,8 +67,8 @@ Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesyste
   }
 
   TomlReader reader(path.string());
-  const auto add = [&](std::string name, const toml::node& node) {
-    Entry entry{node.source().begin.line};
+  const auto add = [&](std::string name, const toml::node& node, bool may_be_section = true) {
+    Entry entry{.line = node.source().begin.line, .is_section = may_be_section && node.is_table()};
     if (const auto* text = node.as_string()) entry.value = text->get();
     if (const auto* number = node.as_integer()) entry.value = number->get();
     if (const auto* flag = node.as_boolean()) entry.value = flag->get();
@@ -83,7 +83,12 @@ Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesyste
   for (const auto& [key, node] : document) {
     if (const auto* section = node.as_table()) {
       for (const auto& [inner_key, inner] : *section) {
-        add(std::string(key.str()).append(".").append(inner_key.str()), inner);
+        const std::string name = std::string(key.str()).append(".").append(inner_key.str());
+        add(name, inner);
+        if (!inner.is_table()) continue;
+        for (const auto& [last_key, last] : *inner.as_table()) {
+          add((name + ".").append(last_key.str()), last, /*may_be_section=*/false);
+        }
       }
     } else {
       add(std::string(key.str()), node);
@@ -133,6 +138,16 @@ void TomlReader::ReadBoolean(const std::string& name, bool& out) {
   } else {
     Refuse(name, "expected true or false, without quotes");
   }
+}
+
+std::vector<std::string> TomlReader::ReadSections(const std::string& group) {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.is_section || !name.starts_with(group + ".")) continue;
+    known_.push_back(name);
+    names.push_back(name.substr(group.size() + 1));
+  }
+  return names;
 }
 
 void TomlReader::Refuse(const std::string& name, std::string_view why) {

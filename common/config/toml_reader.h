@@ -40,6 +40,9 @@ class TomlReader {
   void ReadBoolean(const std::string& name, bool& out);
   bool Has(const std::string& name) const { return entries_.contains(name); }
 
+  // The names N of the sections [group.N], whose settings are named "group.N.key".
+  std::vector<std::string> ReadSections(const std::string& group);
+
   // Records a fault in the named setting, unless there is an earlier one.
   void Refuse(const std::string& name, std::string_view why);
 
@@ -50,6 +53,7 @@ class TomlReader {
   struct Entry {
     uint32_t line;
     std::variant<std::monostate, std::string, int64_t, bool> value;
+    bool is_section = false;
   };
 
   explicit TomlReader(std::string path) : path_(std::move(path)) {}

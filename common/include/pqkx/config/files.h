@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 
 #include "pqkx/result.h"
@@ -16,6 +17,8 @@ struct WriteOptions {
   unsigned mode = 0600;        // Exactly these permissions, whatever the umask.
   bool replace = false;        // Otherwise an existing file is kAlreadyExists, and is left alone.
   bool inherit_owner = false;  // Root gives the file to the owner of its folder.
+  std::optional<uint32_t> user;
+  std::optional<uint32_t> group;
 };
 
 // Writes a temporary file beside `path`, syncs it and renames it.

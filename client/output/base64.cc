@@ -1,8 +1,8 @@
-#include "wireguard/base64.h"
+#include "output/base64.h"
 
 #include <algorithm>
 
-namespace pqkx::wireguard {
+namespace pqkx::output {
 namespace {
 
 // OpenSSL's encoder indexes a table by the data. This steps from one run of the alphabet to the
@@ -47,4 +47,4 @@ std::optional<SecretBytes> SecretFromBase64(ByteView text, size_t size) {
   return secret;
 }
 
-}  // namespace pqkx::wireguard
+}  // namespace pqkx::output

@@ -6,14 +6,14 @@
 
 #include "pqkx/secret.h"
 
-namespace pqkx::wireguard {
+namespace pqkx::follower {
 
 // Runs a program from the PATH, with no shell, and returns its standard output. Input and output
-// may be secret. `input` is at most 4,096 bytes, and is all there before the program starts.
+// may be secret. The first 4,096 bytes of `input` are there before the program starts.
 //
 // A failure quotes the first line of standard error. kDeadlineExceeded if the program, and what
 // it started, had to be killed.
 Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView input,
                                std::chrono::microseconds timeout);
 
-}  // namespace pqkx::wireguard
+}  // namespace pqkx::follower

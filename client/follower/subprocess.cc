@@ -1,4 +1,4 @@
-#include "wireguard/subprocess.h"
+#include "follower/subprocess.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,13 +13,15 @@
 #include "pqkx/config/descriptor.h"
 #include "pqkx/config/duration.h"
 
-namespace pqkx::wireguard {
+namespace pqkx::follower {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kLargestProgramOutput = 16 << 20;
 constexpr size_t kLongestComplaint = 200;
+constexpr size_t kShortestKey = 16;
+constexpr int kLookForExitMs = 100;
 
 class Pipe {
  public:
@@ -33,8 +35,16 @@ class Pipe {
   }
 
   int reader() const { return reader_ ? reader_->get() : -1; }
-  int writer() const { return writer_->get(); }
+  int writer() const { return writer_ ? writer_->get() : -1; }
   void CloseWriter() { writer_.reset(); }
+
+  // Gives what there is room for, and returns the rest. With none left, it closes the writer.
+  ByteView Write(ByteView bytes) {
+    fcntl(writer(), F_SETFL, O_NONBLOCK);
+    bytes = bytes.subspan(std::max<ssize_t>(write(writer(), bytes.data(), bytes.size()), 0));
+    if (bytes.empty()) CloseWriter();
+    return bytes;
+  }
 
   // Takes what has come. At the end, or past the limit, it closes the reader.
   void Read() {
@@ -85,30 +95,35 @@ Result<pid_t> Spawn(std::vector<std::string> command, const std::array<int, 3>& 
                std::generic_category().message(code), "; install it, or add its folder to PATH");
 }
 
-// The timeout for poll() that ends no earlier than `deadline`, or after an hour.
-int MillisecondsUntil(Clock::time_point deadline) {
-  const Clock::time_point now = Clock::now();
-  const auto wait = std::clamp(deadline, now, now + std::chrono::hours(1)) - now;
-  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
+// Feeds the child and collects its output until it exits. Empty if it is still running at the
+// deadline. A program that it has started may keep the pipes open after that.
+std::optional<int> AwaitExit(pid_t child, ByteView input, Pipe& in, Pipe& out, Pipe& err,
+                             Clock::time_point deadline) {
+  std::optional<int> exit;
+  while (Clock::now() < deadline) {
+    if (int status = 0; !exit && waitpid(child, &status, WNOHANG) == child) exit = status;
+
+    // Once both outputs are closed, the exit is usually microseconds away.
+    const int wait_ms = out.reader() < 0 && err.reader() < 0 ? 1 : kLookForExitMs;
+    std::array<pollfd, 3> pipes{
+        {{in.writer(), POLLOUT}, {out.reader(), POLLIN}, {err.reader(), POLLIN}}};
+    if (poll(pipes.data(), pipes.size(), exit ? 0 : wait_ms) == 0 && exit) break;
+    if (pipes[0].revents != 0) input = in.Write(input);
+    if (pipes[1].revents != 0) out.Read();
+    if (pipes[2].revents != 0) err.Read();
+  }
+  return exit;
 }
 
-// Collects the child's output until it exits. Empty if it is still running at the deadline.
-std::optional<int> AwaitExit(pid_t child, Pipe& out, Pipe& err, Clock::time_point deadline) {
-  while (Clock::now() < deadline) {
-    const bool closed = out.reader() < 0 && err.reader() < 0;
-    if (int status = 0; closed && waitpid(child, &status, WNOHANG) == child) return status;
-
-    // Once both pipes are closed, the exit is usually microseconds away.
-    std::array<pollfd, 2> pipes{{{out.reader(), POLLIN}, {err.reader(), POLLIN}}};
-    poll(pipes.data(), pipes.size(), closed ? 1 : MillisecondsUntil(deadline));
-    if (pipes[0].revents != 0) out.Read();
-    if (pipes[1].revents != 0) err.Read();
+bool QuotesPartOf(std::string_view said, std::string_view input) {
+  for (size_t at = 0; at + kShortestKey <= said.size(); ++at) {
+    if (input.find(said.substr(at, kShortestKey)) != std::string_view::npos) return true;
   }
-  return std::nullopt;
+  return false;
 }
 
 std::string Complaint(int status, std::string_view said, std::string_view input) {
-  if (!input.empty() && said.find(input) != std::string_view::npos) {
+  if (QuotesPartOf(said.substr(0, kLongestComplaint + kShortestKey), input)) {
     return "its message is withheld, since it quotes the key";
   }
   said = said.substr(0, std::min(said.find('\n'), kLongestComplaint));
@@ -125,13 +140,13 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
   Pipe in;
   Pipe out;
   Pipe err;
-  if (!config::WriteAll(in.writer(), input)) return Error(Reason::kInternal, "cannot feed ", name);
-  in.CloseWriter();
+  const ByteView unwritten = in.Write(input);
   const auto child = PQKX_TRY(Spawn(command, {in.reader(), out.writer(), err.writer()}));
   out.CloseWriter();
   err.CloseWriter();
 
-  const std::optional<int> status = AwaitExit(child, out, err, Clock::now() + timeout);
+  const std::optional<int> status =
+      AwaitExit(child, unwritten, in, out, err, Clock::now() + timeout);
   if (!status) {
     kill(-child, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
@@ -143,4 +158,4 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
                " failed: ", Complaint(*status, AsText(err.received()), AsText(input)));
 }
 
-}  // namespace pqkx::wireguard
+}  // namespace pqkx::follower
