@@ -8,6 +8,7 @@ add_library(pqkx_common STATIC
   config/duration.cc
   config/files.cc
   config/identity_file.cc
+  config/invitations.cc
   config/path_watcher.cc
   config/paths.cc
   config/peer_file.cc
@@ -19,6 +20,7 @@ add_library(pqkx_common STATIC
   config/private_file.cc
   config/scheme_list.cc
   config/settings.cc
+  config/token.cc
   config/toml_reader.cc
   net/address.cc)
 set_target_properties(pqkx_common PROPERTIES EXPORT_NAME common)

@@ -22,6 +22,7 @@ add_custom_command(
 add_library(pqkx_node STATIC
   node/allow_list.cc
   node/clone_watch.cc
+  node/enrolment.cc
   node/key_api.cc
   node/link_budget.cc
   node/node.cc
@@ -29,7 +30,8 @@ add_library(pqkx_node STATIC
   node/peer.cc
   node/responder_session.cc
   node/stream_table.cc
-  store/memory_store.cc)
+  store/memory_store.cc
+  store/tree_store.cc)
 set_target_properties(pqkx_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_node PUBLIC pqkx_exchange)
 
@@ -42,6 +44,7 @@ add_library(pqkx_server STATIC
   rpc/key_service.cc
   rpc/responder_stream.cc
   rpc/rpc_server.cc
+  store/join_folder.cc
   store/public_key_folder.cc
   system/caller_address.cc
   system/connection_table.cc

@@ -11,6 +11,7 @@
 #include "common/rpc/library.h"
 #include "pqkx/config/identity_file.h"
 #include "server/rpc/rpc_server.h"
+#include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
 #include "server/store/public_key_folder.h"
 #include "server/system/listener.h"
@@ -49,6 +50,7 @@ struct Daemon::Parts {
   std::unique_ptr<Listener> local_listener;
   std::string address;
   std::string dir;
+  std::string state_dir;
   Metrics metrics;
   std::string metrics_address;
   PortGuard port_guard{reactor, metrics};
@@ -59,6 +61,7 @@ struct Daemon::Parts {
   std::optional<MemoryStore> store;
   std::optional<PublicKeyFolder> public_keys;
   std::optional<Node> node;
+  std::optional<JoinFolder> join_folder;
   std::unique_ptr<RpcServer> network_server;
   std::unique_ptr<RpcServer> local_server;
   std::optional<Reloader> reloader;
@@ -77,12 +80,14 @@ Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& s
 
 void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
   dir = options.paths.dir;
+  state_dir = options.paths.state();
   loop = NewServerLoop();
   scheduler.emplace(*loop, std::min(UsableCores(), kMostWorkers));
   node.emplace(Environment{*loop, *scheduler, dialer.emplace(*loop), store.emplace(*loop),
                            public_keys.emplace(options.paths.state() / "public-keys"), metrics,
                            SystemRandom()},
                std::move(identity), configuration.settings.limits, configuration.allowed);
+  join_folder.emplace(*node, options.paths);
 
   network_server =
       RpcServer::ForNetwork(*loop, *node, port_guard.connections(), configuration.RequestLimit());
@@ -118,6 +123,7 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   client::DaemonStatus status = node->GetStatus();
   status.listen = address;
   status.dir = dir;
+  status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();
   if (auto problem = port_guard.Problem(loop->Now()))
     status.problems.push_back(*std::move(problem));

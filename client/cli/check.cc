@@ -21,8 +21,11 @@ using output::Json;
 Findings CheckModes(const config::Paths& paths) {
   namespace fs = std::filesystem;
   std::error_code unknown;
-  std::vector<fs::path> files{paths.dir, paths.settings(), paths.peers(), paths.socket};
-  for (const auto& file : fs::directory_iterator(paths.peers(), unknown)) files.push_back(file);
+  std::vector<fs::path> files{paths.dir, paths.settings(), paths.state(), paths.socket};
+  for (const fs::path& folder : {paths.peers(), paths.invitations(), paths.joined_peers()}) {
+    files.push_back(folder);
+    for (const auto& file : fs::directory_iterator(folder, unknown)) files.push_back(file);
+  }
 
   Findings findings;
   for (const fs::path& file : files) {

@@ -79,6 +79,7 @@ Command Program() {
 std::string GroupSummary(const std::string& group) {
   const std::map<std::string, std::string> summaries = {
       {"bench", "Measure schemes on this device and this link"},
+      {"invite", "Print a token with which new hosts can pair with this one"},
       {"kem", "Use a scheme by itself, on files"},
       {"key", "Get keys shared with a peer"},
       {"peer", "Add, change, list and remove peers"},

@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "pqkx/client/address.h"
+#include "pqkx/config/token.h"
 #include "pqkx/text.h"
 #include "pqkx/version.h"
 
@@ -101,6 +102,12 @@ int Dispatch(CLI::App& program, const std::vector<Command>& commands, int argc, 
   std::map<const CLI::App*, const Command*> by_app;
   for (const Command& command : commands) by_app[AddCommand(program, command)] = &command;
 
+  // Before any message could quote it.
+  if (std::any_of(argv + 1, argv + argc, config::ShowsToken)) {
+    throw UsageError(
+        "a token is a secret, and arguments show in the process list and the shell's history; give "
+        "it to `pqkx join` on standard input, or with --token-file");
+  }
   std::string parse_error;
   try {
     program.parse(argc, argv);

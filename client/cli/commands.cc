@@ -13,6 +13,10 @@ Command PeerSetCommand();
 Command PeerImportCommand();
 Command PeerListCommand();
 Command PeerRemoveCommand();
+Command InviteCommand();
+Command InviteListCommand();
+Command InviteRevokeCommand();
+Command JoinCommand();
 Command KeyNewCommand();
 Command KeyClaimCommand();
 Command KeyWatchCommand();
@@ -36,6 +40,10 @@ std::vector<Command> AllCommands() {
       PeerImportCommand(),
       PeerListCommand(),
       PeerRemoveCommand(),
+      InviteCommand(),
+      InviteListCommand(),
+      InviteRevokeCommand(),
+      JoinCommand(),
       KeyNewCommand(),
       KeyClaimCommand(),
       KeyWatchCommand(),

@@ -9,16 +9,22 @@
 namespace pqkx::cli {
 namespace {
 
+constexpr const char* kOlderDaemon = "pqkxd is older than this program; upgrade it, and restart it";
+
 // By key, as PeerSetting::text gives them. It must have every setting.
 std::map<std::string_view, std::string> SettingsOf(const client::PeerStatus& peer) {
   const auto seconds = [](auto time) { return std::chrono::floor<std::chrono::seconds>(time); };
-  return {{"fingerprint", peer.fingerprint},
-          {"endpoint", peer.endpoint},
-          {"scheme", peer.scheme},
-          {"rotate", peer.rotate ? config::DurationText(seconds(*peer.rotate)) : ""},
-          {"keepalive", peer.keepalive ? config::KeepaliveText(seconds(*peer.keepalive)) : ""},
-          {"expect_rotation", peer.expect_rotation ? "true" : ""},
-          {"wireguard", peer.wireguard}};
+  return {
+      {"fingerprint", peer.fingerprint},
+      {"endpoint", peer.endpoint},
+      {"scheme", peer.scheme},
+      {"rotate", peer.rotate ? config::DurationText(seconds(*peer.rotate)) : ""},
+      {"keepalive", peer.keepalive ? config::KeepaliveText(seconds(*peer.keepalive)) : ""},
+      {"expect_rotation", peer.expect_rotation ? "true" : ""},
+      {"wireguard", peer.wireguard},
+      {"instant", peer.instant ? "true" : ""},
+      {"claim_window", peer.claim_window ? config::DurationText(seconds(*peer.claim_window)) : ""},
+      {"next_fingerprint", peer.next_fingerprint}};
 }
 
 // Empty if there is none.
@@ -32,6 +38,17 @@ std::string Difference(const config::Peer& file, const client::PeerStatus& runni
                        shown(setting.text(file)));
   }
   return "";
+}
+
+// This program may not see the daemon's state folder, as from another container.
+void RefuseIfStillJoined(const client::LocalClient& daemon, const std::string& removed) {
+  if (removed.empty()) return;
+  const client::DaemonStatus status = daemon.GetStatus().value();
+  for (const client::PeerStatus& peer : status.peers) {
+    if (peer.name != removed || peer.invitation.empty()) continue;
+    throw std::runtime_error("the daemon still has that peer; run this where its folder " +
+                             status.state_dir + " is");
+  }
 }
 
 }  // namespace
@@ -50,11 +67,18 @@ std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& 
   return differences;
 }
 
+std::optional<client::DaemonStatus> AskUpToDateDaemon(const config::Paths& paths) {
+  auto status = client::LocalClient(paths.socket).GetStatus();
+  if (!status && status.error().reason() == Reason::kUnavailable) return std::nullopt;
+  if (status->state_dir.empty()) throw std::runtime_error(kOlderDaemon);
+  return *std::move(status);
+}
+
 void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
                 const std::string& removed) {
   client::LocalClient daemon(paths.socket, std::chrono::seconds(30));
   const Status reloaded = daemon.Reload();
-  if (reloaded) return;
+  if (reloaded) return RefuseIfStillJoined(daemon, removed);
   const std::string& why = reloaded.error().message();
   if (reloaded.error().reason() == Reason::kUnavailable) {
     return Note("no daemon answers at " + paths.socket.string() +
@@ -65,7 +89,8 @@ void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
   const auto status = daemon.GetStatus();
   if (!status) throw std::runtime_error(failure);
   for (const auto& [name, difference] : CompareWithDaemon(saved, *status)) {
-    if (saved.contains(name) || name == removed) throw std::runtime_error(failure);
+    if (!saved.contains(name) && name != removed) continue;
+    throw std::runtime_error(status->state_dir.empty() ? failure + ". " + kOlderDaemon : failure);
   }
   Note("the change has taken effect, though the daemon reports: " + why);
 }

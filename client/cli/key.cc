@@ -6,8 +6,8 @@ namespace {
 // The daemon follows the link, and by default gives up within ten minutes.
 constexpr std::chrono::minutes kLongestKeyCreation{11};
 
-int PrintKey(const Arguments& args, const client::Key& key) {
-  PrintSecret(args.json() ? KeyJsonLine(key.id, key.secret, key.expires_in)
+int PrintKey(const Arguments& args, const client::Key& key, std::optional<bool> instant = {}) {
+  PrintSecret(args.json() ? KeyJsonLine(key.id, key.secret, key.expires_in, instant)
                           : SecretLine("id      " + key.id + "\nsecret  ", key.secret.Expose()));
   return kSuccess;
 }
@@ -15,11 +15,13 @@ int PrintKey(const Arguments& args, const client::Key& key) {
 int RunKeyNew(const Arguments& args) {
   const client::CreateKeyOptions options{
       .length = ChosenLength(args),
-      .lifetime = std::chrono::ceil<std::chrono::seconds>(args.PositiveDuration("--lifetime"))};
+      .lifetime = std::chrono::ceil<std::chrono::seconds>(args.PositiveDuration("--lifetime")),
+      .fresh = args.Has("--fresh")};
   const client::LocalClient daemon(args.paths().socket, args.Has("--timeout")
                                                             ? args.PositiveDuration("--timeout")
                                                             : kLongestKeyCreation);
-  return PrintKey(args, daemon.CreateKey(ChosenPeer(args), ChosenLabel(args), options)->key);
+  const auto created = daemon.CreateKey(ChosenPeer(args), ChosenLabel(args), options).value();
+  return PrintKey(args, created.key, created.instant);
 }
 
 int RunKeyClaim(const Arguments& args) {
@@ -36,7 +38,8 @@ Command KeyNewCommand() {
           {kKeyPeerOption,
            kLabelOption,
            kLengthOption,
-           {"--lifetime", "TIME", "How long the peer keeps it unclaimed", "300s"},
+           {"--lifetime", "TIME", "How long the peer keeps it unclaimed, at least", "300s"},
+           {"--fresh", "", "Run a handshake, though the pair has instant keys"},
            {"--timeout", "TIME", "Longest wait for the key; otherwise it follows the link"}},
           {"pqkx key new --peer bob --label backups --json"},
           RunKeyNew};

@@ -30,10 +30,11 @@ inline uint32_t ChosenLength(const Arguments& args) {
 }
 
 inline SecretBytes KeyJsonLine(const std::string& id, const SecretBytes& secret,
-                               async::Duration left) {
+                               async::Duration left, std::optional<bool> instant = {}) {
   const auto seconds = std::chrono::round<std::chrono::seconds>(left).count();
-  return SecretJsonLine(output::Json::Object({{"id", id}, {"expires_in_seconds", seconds}}),
-                        secret.Expose());
+  auto fields = output::Json::Object({{"id", id}, {"expires_in_seconds", seconds}});
+  if (instant) fields.Set("instant", *instant);
+  return SecretJsonLine(fields, secret.Expose());
 }
 
 }  // namespace pqkx::cli

@@ -23,6 +23,15 @@ The vector code to use: portable, avx2, avx512 or neon.
 The identity, the daemon's settings and the peers.
 DIR is /etc/pqkx for the system's daemon, and ~/.config/pqkx for a user's.
 .TP
+.IR DIR/identity.next.pem ", " DIR/identity.old\-*.pem
+The identity that pqkx init \-\-switch will put in use, and those that it has replaced.
+.TP
+.I DIR/invitations/ID.toml
+An invitation, with the hash of its secret.
+.TP
+.B /etc/pqkx/join.token
+A token with which the service pqkx\-join pairs the host at boot, and which it then deletes.
+.TP
 .B pqkx\-lab
 The program, beside pqkx, that carries out pqkx bench and pqkx report.
 .SH SEE ALSO

@@ -4,14 +4,14 @@
 
 #include "cli/command.h"
 #include "cli/daemon_peers.h"
+#include "cli/peer_flags.h"
 #include "cli/peer_list_file.h"
 #include "output/json.h"
 #include "output/table.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
-#include "pqkx/config/settings.h"
-#include "pqkx/rotation.h"
+#include "pqkx/config/invitations.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -26,28 +26,23 @@ const Option kPeerNameOption{
 const Option kReplaceOption{"--replace", "", "Replace all the settings of a peer that exists"};
 
 std::vector<Option> PeerOptions(bool is_new, const Option& last) {
-  return {kPeerNameOption,
-          {"--fingerprint", "HEX", "What `pqkx id` prints on that host", "", is_new},
-          {"--endpoint", "HOST:PORT", "Its daemon, or a list A,B; none if only that host calls"},
-          {"--scheme", "S", "The same on both hosts", std::string(is_new ? kDefaultScheme : "")},
-          {"--rotate", "TIME", "Renew the pair's rotating key this often, such as 120s"},
-          {"--keepalive", "TIME|off", "Between rotations, check the connection this often"},
-          {"--expect-rotation", "", "That host rotates, so having no key is a fault here"},
-          {"--wireguard", "IFACE:PUBLIC_KEY", "The WireGuard peer that `pqkx wireguard` keys"},
-          last};
-}
-
-std::string FlagFor(std::string_view key) {
-  std::string flag = "--" + std::string(key);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
+  return {
+      kPeerNameOption,
+      {"--fingerprint", "HEX", "What `pqkx id` prints on that host", "", is_new},
+      {"--endpoint", "HOST:PORT", "Its daemon, or a list A,B; none if only that host calls"},
+      {"--scheme", "S", "The same on both hosts", std::string(is_new ? kDefaultScheme : "")},
+      {"--rotate", "TIME", "Renew the pair's rotating key this often, such as 120s"},
+      {"--keepalive", "TIME|off", "Between rotations, check the connection this often"},
+      {"--expect-rotation", "", "That host rotates, so having no key is a fault here"},
+      {"--wireguard", "IFACE:PUBLIC_KEY", "The WireGuard peer that `pqkx wireguard` keys"},
+      {"--instant", "", "Make keys from the last rotation, with no traffic"},
+      {"--claim-window", "TIME", "How long an instant key can be claimed, at least; 5m if unset"},
+      {"--next-fingerprint", "HEX", "Accept this too: what `pqkx init --next` prints there"},
+      last};
 }
 
 void ApplyFlags(const Arguments& args, Peer& peer) {
-  for (const PeerSetting& setting : config::PeerSettings()) {
-    const std::string flag = FlagFor(setting.key);
-    if (args.Has(flag)) ValueOfOption(flag, setting.set(peer, args.Text(flag)));
-  }
+  for (const PeerSetting& setting : config::PeerSettings()) ApplyFlag(args, setting, peer);
 }
 
 void ApplyUnset(const Arguments& args, Peer& peer) {
@@ -57,22 +52,14 @@ void ApplyUnset(const Arguments& args, Peer& peer) {
                                            [](const auto& known) { return BareName(known.key); });
     if (setting == settings.end() || setting->key == "fingerprint") {
       throw UsageError(
-          "--unset: expected endpoint, scheme, rotate, keepalive, expect-rotation or "
-          "wireguard, not " +
+          "--unset: expected endpoint, scheme, rotate, keepalive, expect-rotation, "
+          "wireguard, instant, claim-window or next-fingerprint, not " +
           Quoted(word));
     }
     if (args.Has(FlagFor(setting->key))) {
       throw UsageError("--unset: " + FlagFor(setting->key) + " is given too; choose one");
     }
     setting->unset(peer);
-  }
-}
-
-// `hint` ends the message.
-void RefuseUnmetNeed(const Peer& peer, std::string_view hint = "") {
-  if (const auto need = config::FindUnmetNeed(peer)) {
-    throw UsageError(fmt::format("{}: {}, so add {}{}", FlagFor(need->key), need->why,
-                                 FlagFor(need->needed), hint));
   }
 }
 
@@ -85,7 +72,11 @@ Json PeerJson(const Peer& peer) {
        {"rotate_seconds", peer.rotate ? Json(peer.rotate->count()) : Json()},
        {"keepalive_seconds", peer.keepalive ? Json(peer.keepalive->count()) : Json()},
        {"expect_rotation", peer.expect_rotation},
-       {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()}});
+       {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()},
+       {"instant", peer.instant},
+       {"claim_window_seconds", peer.claim_window ? Json(peer.claim_window->count()) : Json()},
+       {"next_fingerprint", peer.next_fingerprint ? Json(peer.next_fingerprint->ToHex()) : Json()},
+       {"invitation", peer.invitation.empty() ? Json() : Json(peer.invitation)}});
 }
 
 // None if it cannot be read, as when only the daemon is given it. The daemon checks again.
@@ -109,25 +100,15 @@ void NoteDropped(const config::PeerEdit& edit) {
   }
 }
 
-// Each is given once, however many peers it concerns.
-void NoteWhatOtherHostsNeed(const config::PeersByName& peers) {
-  std::set<std::string> schemes;
-  std::chrono::seconds longest{0};
-  for (const auto& [name, peer] : peers) {
-    schemes.insert(peer.scheme);
-    longest = std::max(longest, peer.rotate.value_or(longest));
-  }
-  for (const std::string& scheme : schemes) {
-    if (FindKem(scheme).value()->info().tier != Tier::kResearch) continue;
-    Note(scheme + " is a research scheme, not a standard; the other host must name it too");
-  }
-  const auto lifetime = longest + Rotation::kGrace;
-  if (lifetime.count() > config::Limits().key_lifetime_seconds) {
-    Note(
-        fmt::format("the other host needs limits.key_lifetime_seconds of at least {} for this "
-                    "interval, which is above its default",
-                    lifetime.count()));
-  }
+void NoteOpenInvitation(const config::Paths& paths, const std::string& id) {
+  const auto invitation = config::LoadInvitation(paths, id);
+  const Result<int> used = config::CountUses(paths, id);
+  if (!invitation || !used || invitation->StateAfter(*used, config::WallTimeNow()) != "open")
+    return;
+  Note(
+      "if that host still has its token, it can join under a new identity; to prevent that, run: "
+      "pqkx invite revoke " +
+      id);
 }
 
 void TakeEffect(const config::Paths& paths, const config::SavedPeers& saved) {
@@ -215,10 +196,12 @@ int RunPeerImport(const Arguments& args) {
 }
 
 std::string RotationCell(const Peer& peer) {
-  if (!peer.rotate) return peer.expect_rotation ? "expected" : "-";
-  const std::string interval = config::DurationText(*peer.rotate);
-  return peer.keepalive ? interval + ",keepalive=" + config::KeepaliveText(*peer.keepalive)
-                        : interval;
+  std::string cell = peer.expect_rotation ? "expected" : "-";
+  if (peer.rotate) cell = config::DurationText(*peer.rotate);
+  if (peer.keepalive) cell += ",keepalive=" + config::KeepaliveText(*peer.keepalive);
+  if (peer.instant) cell += ",instant";
+  if (peer.claim_window) cell += "=" + config::DurationText(*peer.claim_window);
+  return cell;
 }
 
 int RunPeerList(const Arguments& args) {
@@ -226,12 +209,14 @@ int RunPeerList(const Arguments& args) {
   const config::PeerListing listing = config::ListPeers(paths, std::nullopt).value();
   Json list = Json::Array();
   output::Table table(
-      {{"PEER"}, {"ENDPOINT"}, {"SCHEME"}, {"ROTATE"}, {"WIREGUARD"}, {"FINGERPRINT"}});
+      {{"PEER"}, {"ENDPOINT"}, {"SCHEME"}, {"ROTATE"}, {"WIREGUARD"}, {"FINGERPRINT"}, {"ADDED"}});
   for (const auto& [name, peer] : listing.peers) {
     list.Push(PeerJson(peer));
     table.AddRow({name, peer.endpoints.empty() ? "-" : peer.EndpointText(), peer.scheme,
                   RotationCell(peer), peer.wireguard ? peer.wireguard->interface : "-",
-                  peer.fingerprint.ToHex()});
+                  peer.fingerprint.ToHex() +
+                      (peer.next_fingerprint ? ",next=" + peer.next_fingerprint->ToHex() : ""),
+                  peer.invitation.empty() ? "operator" : "invitation:" + peer.invitation});
   }
   Json problems = Json::Array();
   for (const Error& problem : listing.problems) {
@@ -263,9 +248,10 @@ int RunPeerRemove(const Arguments& args) {
   NoteProblems(rest.problems);
   TellDaemon(paths, {}, name);
   for (const auto& [other, peer] : rest.peers) {
-    if (!old || peer.fingerprint != old->fingerprint) continue;
+    if (!old || !(peer.Continues(*old) || old->Continues(peer))) continue;
     Note(fmt::format("that host still gets keys: peer {} has its fingerprint too", Quoted(other)));
   }
+  if (old && !old->invitation.empty()) NoteOpenInvitation(paths, old->invitation);
   if (args.json())
     PrintJson(Json::Object({{"name", name}, {"changed", static_cast<bool>(removed)}}));
   return kSuccess;
@@ -283,15 +269,16 @@ Command PeerAddCommand() {
 }
 
 Command PeerSetCommand() {
-  return {"peer set",
-          "Change some of a peer's settings, and keep the rest",
-          PeerOptions(/*is_new=*/false, {.name = "--unset",
-                                         .value = "SETTING",
-                                         .help = "Return these to their defaults, such as rotate",
-                                         .repeated = true}),
-          {"pqkx peer set hub --rotate 1h --keepalive off",
-           "pqkx peer set hub --unset rotate,keepalive"},
-          RunPeerSet};
+  return {
+      "peer set",
+      "Change some of a peer's settings, and keep the rest",
+      PeerOptions(/*is_new=*/false, {.name = "--unset",
+                                     .value = "SETTING",
+                                     .help = "Return these to their defaults, such as rotate",
+                                     .repeated = true}),
+      {"pqkx peer set hub --rotate 1h --keepalive off",
+       "pqkx peer set hub --unset rotate,keepalive", "pqkx peer set hub --next-fingerprint HEX"},
+      RunPeerSet};
 }
 
 Command PeerImportCommand() {

@@ -8,7 +8,10 @@
 namespace pqkx::cli {
 
 client::HandshakeOptions OptionsForPeer(const config::Peer& peer, const Identity& own) {
-  return {.kem = FindKem(peer.scheme).value(), .bob = peer.fingerprint, .identity = own};
+  return {.kem = FindKem(peer.scheme).value(),
+          .bob = peer.fingerprint,
+          .identity = own,
+          .next_bob = peer.next_fingerprint};
 }
 
 HandshakeTarget ChooseTarget(const Arguments& args) {

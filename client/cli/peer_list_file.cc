@@ -51,6 +51,7 @@ class ListBuilder {
   Result<Column> ColumnNamed(std::string_view title) {
     const std::string bare = BareName(Trimmed(title));
     if (bare == "name") return Column{.is_name = true};
+    if (bare == "invitation") return Column();  // `peer list` prints it, but it is no setting.
     std::vector<std::string_view> keys;
     for (const config::PeerSetting& setting : config::PeerSettings()) {
       const std::string key = BareName(setting.key);

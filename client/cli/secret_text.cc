@@ -11,16 +11,19 @@ namespace pqkx::cli {
 namespace {
 
 SecretBytes HexBetween(std::string_view before, ByteView secret, std::string_view after) {
-  const SecretBytes hex = SecretToHex(secret);
-  SecretBytes text(before.size() + hex.size() + after.size());
-  auto rest = text.Expose().begin();
-  for (const ByteView part : {AsBytes(before), hex.Expose(), AsBytes(after)}) {
-    rest = std::ranges::copy(part, rest).out;
-  }
-  return text;
+  return SecretBetween(before, SecretToHex(secret).Expose(), after);
 }
 
 }  // namespace
+
+SecretBytes SecretBetween(std::string_view before, ByteView text, std::string_view after) {
+  SecretBytes whole(before.size() + text.size() + after.size());
+  auto rest = whole.Expose().begin();
+  for (const ByteView part : {AsBytes(before), text, AsBytes(after)}) {
+    rest = std::ranges::copy(part, rest).out;
+  }
+  return whole;
+}
 
 SecretBytes SecretLine(std::string_view before, ByteView secret) {
   return HexBetween(before, secret, "\n");

@@ -14,6 +14,9 @@ SecretBytes SecretLine(std::string_view before, ByteView secret);
 // One line of JSON: the `fields`, of which there is at least one, then "secret" in hex.
 SecretBytes SecretJsonLine(const output::Json& fields, ByteView secret);
 
+// Text that is itself a secret, between two others.
+SecretBytes SecretBetween(std::string_view before, ByteView text, std::string_view after);
+
 // Writes to standard output at once. Throws if that fails.
 void PrintSecret(const SecretBytes& text);
 

@@ -43,6 +43,16 @@ std::vector<std::string> Problems(const client::DaemonStatus& status) {
   return problems;
 }
 
+Json InstantKeysJson(const client::InstantKeyStatus& keys) {
+  return Json::Object(
+      {{"ready", keys.expires_in.has_value()},
+       {"expires_in_seconds", keys.expires_in ? Json(WholeSeconds(*keys.expires_in)) : Json()},
+       {"made", keys.made},
+       {"claimed", keys.claimed},
+       {"held", keys.held},
+       {"dropped", keys.dropped}});
+}
+
 Json PeerStatusJson(const client::PeerStatus& peer) {
   return Json::Object({
       {"name", peer.name},
@@ -59,6 +69,10 @@ Json PeerStatusJson(const client::PeerStatus& peer) {
       {"fault", TextOrNull(peer.fault)},
       {"last_seen_seconds", peer.last_seen ? Json(WholeSeconds(*peer.last_seen)) : Json()},
       {"failures", peer.failures},
+      {"instant_keys", InstantKeysJson(peer.instant_keys)},
+      {"next_fingerprint", TextOrNull(peer.next_fingerprint)},
+      {"switched", peer.switched},
+      {"invitation", TextOrNull(peer.invitation)},
   });
 }
 
@@ -99,11 +113,13 @@ void PrintStatus(const client::DaemonStatus& status) {
                        {"KEY ID"},
                        {"AGE", kRight},
                        {"UNCLAIMED", kRight},
+                       {"INSTANT"},
                        {"LAST ERROR"}});
   for (const client::PeerStatus& peer : status.peers) {
     peers.AddRow({peer.name, peer.scheme, std::string(Name(peer.role)),
                   peer.key ? peer.key->id : "-", peer.key ? AgeText(peer.key->age) : "-",
-                  std::to_string(peer.stored_keys), Trouble(peer).empty() ? "-" : Trouble(peer)});
+                  std::to_string(peer.stored_keys), peer.instant_keys.expires_in ? "ready" : "-",
+                  Trouble(peer).empty() ? "-" : Trouble(peer)});
   }
   fmt::print("{}\n{}", daemon.Text(),
              status.peers.empty() ? "No peers yet: see `pqkx peer add --help`.\n" : peers.Text());

@@ -90,7 +90,8 @@ void KeyFollower::AttemptSoon() {
 bool KeyFollower::AwaitSocket() {
   const std::filesystem::path folder = socket_.parent_path();
   const bool sees_folder = socket_watcher_.WatchFolder(kSocketFolder, folder);
-  const bool sees_file = socket_watcher_.WatchFileInFolder(kSocketFile, socket_.filename());
+  const bool sees_file =
+      socket_watcher_.WatchFileInFolder(kSocketFile, kSocketFolder, socket_.filename());
   std::error_code absent;
   return sees_folder && (sees_file || !std::filesystem::exists(folder, absent));
 }

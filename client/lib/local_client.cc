@@ -162,8 +162,10 @@ Result<CreatedKey> LocalClient::CreateKey(std::string_view peer, std::string_vie
   request.set_label(std::string(label));
   request.set_length(options.length);
   request.mutable_lifetime()->set_seconds(options.lifetime.count());
+  request.set_fresh(options.fresh);
   auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::CreateKey, request));
-  return CreatedKey{TakeKey(*response.mutable_key()), static_cast<int>(response.attempts())};
+  return CreatedKey{TakeKey(*response.mutable_key()), static_cast<int>(response.attempts()),
+                    response.instant()};
 }
 
 Result<Key> LocalClient::ClaimKey(std::string_view peer, std::string_view label,

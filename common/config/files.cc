@@ -107,11 +107,14 @@ Result<SecretBytes> ReadFile(const fs::path& path, size_t size_limit) {
   // Opening a named pipe that has no writer would otherwise wait for ever.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file || fcntl(file.get(), F_SETFL, 0) != 0) return FileError("read", path);
+  return ReadOpenFile(file.get(), path, size_limit);
+}
 
+Result<SecretBytes> ReadOpenFile(int fd, const fs::path& path, size_t size_limit) {
   SecretBytes buffer(size_limit + 1);
   for (size_t size = 0; size < buffer.size();) {
     const auto rest = buffer.Expose().subspan(size);
-    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), rest.data(), rest.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, rest.data(), rest.size()));
     if (count < 0) return FileError("read", path);
     if (count == 0) return SecretBytes(buffer.Expose().first(size));
     size += count;
@@ -143,6 +146,17 @@ Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& option
 Status RemoveFile(const fs::path& path) {
   if (unlink(path.c_str()) != 0 || !SyncFolderOf(path)) return FileError("remove", path);
   return {};
+}
+
+Status RenameFile(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) return FileError("rename", from);
+  const bool synced = SyncFolderOf(to) && (FolderOf(from) == FolderOf(to) || SyncFolderOf(from));
+  return synced ? Status() : FileError("sync the folder of", to);
+}
+
+bool MayExist(const fs::path& path) {
+  std::error_code doubt;
+  return fs::symlink_status(path, doubt).type() != fs::file_type::not_found;
 }
 
 Status MakeFolder(const fs::path& path) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/config/peer_file.h"
 #include "common/config/pem.h"
 #include "common/config/private_file.h"
 #include "pqkx/config/files.h"
@@ -11,6 +12,9 @@
 namespace pqkx::config {
 namespace {
 
+namespace fs = std::filesystem;
+
+constexpr std::string_view kOldIdentityStart = "identity.old-";
 constexpr const char* kPemLabel = "PQKX IDENTITY V1";
 constexpr std::string_view kPemLabelOfAnyVersion = "PQKX IDENTITY V";
 constexpr size_t kPemBodySize = Identity::kSeedSize + sizeof(Fingerprint);
@@ -21,6 +25,42 @@ Result<SecretBytes> IdentityText(const Identity& identity) {
   const auto rest = std::ranges::copy(identity.Seed().Expose(), body.Expose().begin()).out;
   std::ranges::copy(identity.fingerprint().bytes, rest);
   return PemText(kPemLabel, body.Expose());
+}
+
+Result<Identity> LoadIdentityAt(const fs::path& path) {
+  const auto file = ReadFile(path, kLargestIdentityFile);
+  if (!file && file.error().reason() == Reason::kNotFound) {
+    std::error_code not_a_link;
+    if (const fs::path target = fs::read_symlink(path, not_a_link); !not_a_link) {
+      return Error(Reason::kFailedPrecondition, path.string(), " is a link to ", target.string(),
+                   ", which is missing; mount or restore that, or remove the link to start anew");
+    }
+    return Error(Reason::kNotFound, "there is no identity at ", path.string(),
+                 "; run `pqkx init`, or name another folder with --dir");
+  }
+  if (!file) return file.error();
+  PQKX_TRY(CheckPrivate(path));
+  return ParseIdentity(file->Expose(), path);
+}
+
+Status SaveIdentityAt(const fs::path& path, const Identity& identity) {
+  PQKX_TRY(MakeFolder(path.parent_path()));
+  const auto text = PQKX_TRY(IdentityText(identity));
+  return WriteFile(path, text.Expose(), {.inherit_owner = true});
+}
+
+Result<Identity> CreateIdentityAt(const fs::path& path) {
+  auto identity = PQKX_TRY(Identity::Generate(SystemRandom()));
+  PQKX_TRY(SaveIdentityAt(path, identity));
+  return identity;
+}
+
+Result<Identity> LoadOrCreateIdentityAt(const fs::path& path) {
+  auto loaded = LoadIdentityAt(path);
+  if (loaded || loaded.error().reason() != Reason::kNotFound) return loaded;
+  auto created = CreateIdentityAt(path);
+  if (created || created.error().reason() != Reason::kAlreadyExists) return created;
+  return LoadIdentityAt(path);  // Another process got there first.
 }
 
 }  // namespace
@@ -42,38 +82,46 @@ Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path) 
                "move it away, run `pqkx init` and give every peer the new fingerprint");
 }
 
-Result<Identity> LoadIdentity(const Paths& paths) {
-  namespace fs = std::filesystem;
-  const fs::path path = paths.identity();
-  const auto file = ReadFile(path, kLargestIdentityFile);
-  if (!file && file.error().reason() == Reason::kNotFound) {
-    std::error_code not_a_link;
-    if (const fs::path target = fs::read_symlink(path, not_a_link); !not_a_link) {
-      return Error(Reason::kFailedPrecondition, path.string(), " is a link to ", target.string(),
-                   ", which is missing; mount or restore that, or remove the link to start anew");
-    }
-    return Error(Reason::kNotFound, "there is no identity at ", path.string(),
-                 "; run `pqkx init`, or name another folder with --dir");
-  }
-  if (!file) return file.error();
-  PQKX_TRY(CheckPrivate(path));
-  return ParseIdentity(file->Expose(), path);
-}
-
-Result<Identity> CreateIdentity(const Paths& paths) {
-  PQKX_TRY(MakeFolder(paths.dir));
-  auto identity = PQKX_TRY(Identity::Generate(SystemRandom()));
-  const auto text = PQKX_TRY(IdentityText(identity));
-  PQKX_TRY(WriteFile(paths.identity(), text.Expose(), {.inherit_owner = true}));
-  return identity;
-}
+Result<Identity> LoadIdentity(const Paths& paths) { return LoadIdentityAt(paths.identity()); }
+Result<Identity> CreateIdentity(const Paths& paths) { return CreateIdentityAt(paths.identity()); }
 
 Result<Identity> LoadOrCreateIdentity(const Paths& paths) {
-  auto loaded = LoadIdentity(paths);
-  if (loaded || loaded.error().reason() != Reason::kNotFound) return loaded;
-  auto created = CreateIdentity(paths);
-  if (created || created.error().reason() != Reason::kAlreadyExists) return created;
-  return LoadIdentity(paths);  // Another process got there first.
+  return LoadOrCreateIdentityAt(paths.identity());
+}
+
+Result<Identity> LoadNextIdentity(const Paths& paths) {
+  if (MayExist(paths.next_identity())) return LoadIdentityAt(paths.next_identity());
+  return Error(Reason::kNotFound, "there is no next identity in ", paths.dir.string(),
+               "; run `pqkx init --next`, and tell the peers its fingerprint");
+}
+
+Result<Identity> LoadOrCreateNextIdentity(const Paths& paths) {
+  return LoadOrCreateIdentityAt(paths.next_identity());
+}
+
+Status SwitchIdentity(const Paths& paths) {
+  const Identity old = PQKX_TRY(LoadIdentity(paths));
+  PQKX_TRY(LoadNextIdentity(paths));
+  if (std::error_code unknown; fs::is_symlink(paths.identity(), unknown)) {
+    return Error(Reason::kFailedPrecondition, paths.identity().string(),
+                 " is a link; put the next identity where it leads, and restart pqkxd");
+  }
+  // The copy may be there already, from a switch that was interrupted or undone.
+  const fs::path copy = OldIdentityPath(paths, old.fingerprint());
+  const auto kept = LoadIdentityAt(copy);
+  if (!kept || kept->fingerprint() != old.fingerprint()) PQKX_TRY(SaveIdentityAt(copy, old));
+  return RenameFile(paths.next_identity(), paths.identity());
+}
+
+fs::path OldIdentityPath(const Paths& paths, const Fingerprint& fingerprint) {
+  return paths.dir / (std::string(kOldIdentityStart) + fingerprint.ToHex().substr(0, 8) + ".pem");
+}
+
+bool HasOldIdentity(const Paths& paths) {
+  const auto entries = ListFolder(paths.dir);
+  return entries && std::ranges::any_of(*entries, [](const fs::path& name) {
+           return name.string().starts_with(kOldIdentityStart);
+         });
 }
 
 }  // namespace pqkx::config

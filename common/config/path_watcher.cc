@@ -41,20 +41,21 @@ PathWatcher::PathWatcher() : inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
 
 bool PathWatcher::WatchFolder(const std::string& owner, const fs::path& path) {
   Trail trail = Follow(path.is_absolute() ? "/" : ".", path.relative_path());
-  folder_ = trail.end;
-  folder_watch_ = -1;
-  if (!folder_.empty()) {
-    const bool added = Add(trail, folder_, kChanges | kArrives | IN_MOVED_FROM | IN_DELETE);
-    if (added) folder_watch_ = trail.keys.back().first;
-    trail.reliable &= added && IsLocal(folder_);
+  Folder& folder = folders_[owner] = {trail.end};
+  if (!folder.path.empty()) {
+    const bool added = Add(trail, folder.path, kChanges | kArrives | IN_MOVED_FROM | IN_DELETE);
+    if (added) folder.watch = trail.keys.back().first;
+    trail.reliable &= added && IsLocal(folder.path);
   }
   Replace(owner, std::move(trail.keys));
   return trail.reliable;
 }
 
-bool PathWatcher::WatchFileInFolder(const std::string& owner, const fs::path& name) {
-  if (folder_.empty()) return false;
-  Trail trail = Follow(folder_, name);
+bool PathWatcher::WatchFileInFolder(const std::string& owner, const std::string& folder_owner,
+                                    const fs::path& name) {
+  const fs::path& folder = folders_[folder_owner].path;
+  if (folder.empty()) return false;
+  Trail trail = Follow(folder, name);
   if (!trail.end.empty()) trail.reliable &= Add(trail, trail.end, kChanges) && IsLocal(trail.end);
   Replace(owner, std::move(trail.keys));
   return trail.reliable;
@@ -70,7 +71,9 @@ PathWatcher::Events PathWatcher::Read() {
     at += sizeof(inotify_event) + event->len;
     const std::string entry = event->len > 0 ? event->name : "";
     events.lost |= (event->mask & IN_Q_OVERFLOW) != 0;
-    if (event->wd == folder_watch_ && !entry.empty()) events.entries.push_back(entry);
+    for (const auto& [owner, folder] : folders_) {
+      if (event->wd == folder.watch && !entry.empty()) events.entries.push_back(entry);
+    }
     if (const auto found = owners_.find({event->wd, entry}); found != owners_.end()) {
       events.owners.push_back(&found->second);
     }

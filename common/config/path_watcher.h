@@ -19,13 +19,15 @@ class PathWatcher {
   PathWatcher();
 
   // These replace the owner's watches. False if a change could pass unseen, as on a network's file
-  // system or past the system's limit of watches; then the caller must poll.
+  // system or past the system's limit of watches; then the caller must poll. A file is named by the
+  // owner of its folder's watch.
   bool WatchFolder(const std::string& owner, const std::filesystem::path& path);
-  bool WatchFileInFolder(const std::string& owner, const std::filesystem::path& name);
+  bool WatchFileInFolder(const std::string& owner, const std::string& folder_owner,
+                         const std::filesystem::path& name);
   void Forget(const std::string& owner) { Replace(owner, {}); }
 
   struct Events {
-    std::vector<std::string> entries;                  // Of the folder, that have changed.
+    std::vector<std::string> entries;                  // Of the folders, that have changed.
     std::vector<const std::set<std::string>*> owners;  // Good until the watches next change.
     bool lost = false;                                 // The kernel's queue overflowed.
     bool more = false;
@@ -45,14 +47,18 @@ class PathWatcher {
     bool reliable = true;
   };
 
+  struct Folder {
+    std::filesystem::path path;  // As a Trail's end.
+    int watch = -1;
+  };
+
   Trail Follow(std::filesystem::path from, const std::filesystem::path& path);
   bool Add(Trail& trail, const std::filesystem::path& path, uint32_t events,
            std::string entry = "");
   void Replace(const std::string& owner, std::vector<Key> keys);
 
   Descriptor inotify_;
-  std::filesystem::path folder_;
-  int folder_watch_ = -1;
+  std::map<std::string, Folder> folders_;
   std::map<Key, std::set<std::string>> owners_;
   std::map<std::string, std::vector<Key>> keys_;
 };

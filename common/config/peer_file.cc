@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kLongestPeerName = 64;
 constexpr std::chrono::seconds kShortestRotation{1};
 constexpr std::chrono::seconds kLongestRotation = std::chrono::days(7);
+constexpr std::chrono::seconds kLongestClaimWindow = std::chrono::days(30);
 constexpr std::chrono::seconds kShortestKeepalive{3};
 constexpr std::chrono::seconds kLongestKeepalive = std::chrono::days(1);
 
@@ -104,6 +105,11 @@ std::string Peer::EndpointText() const {
   return text;
 }
 
+std::vector<Fingerprint> Peer::Fingerprints() const {
+  if (next_fingerprint) return {fingerprint, *next_fingerprint};
+  return {fingerprint};
+}
+
 Result<std::string> ParsePeerScheme(std::string_view text) {
   const auto kem = PQKX_TRY(FindKem(Trimmed(text)));
   const KemInfo& info = kem->info();
@@ -119,6 +125,17 @@ Result<std::chrono::seconds> ParseRotation(std::string_view text) {
 Result<std::chrono::seconds> ParseKeepalive(std::string_view text) {
   if (ToLower(Trimmed(text)) == "off") return kKeepaliveOff;
   return ParseSeconds(text, kShortestKeepalive, kLongestKeepalive, "3s to 1d, or off");
+}
+
+Result<std::chrono::seconds> ParseClaimWindow(std::string_view text) {
+  return ParseSeconds(text, kShortestRotation, kLongestClaimWindow, "1s to 30d");
+}
+
+Result<std::string> ParseInvitationId(std::string_view text) {
+  constexpr size_t kIdBytes = 8;
+  if (const auto id = FromHex(Trimmed(text)); id && id->size() == kIdBytes) return ToHex(*id);
+  return Error(Reason::kInvalidArgument, "an invitation's id is ", 2 * kIdBytes,
+               " hex digits, as `pqkx invite list` shows it");
 }
 
 std::string KeepaliveText(std::chrono::seconds keepalive) {
@@ -152,6 +169,11 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
   reader.ReadText("keepalive", ParseKeepalive, peer.keepalive);
   reader.ReadBoolean("expect_rotation", peer.expect_rotation);
   reader.ReadText("wireguard", ParseWireGuardPeer, peer.wireguard);
+  reader.ReadBoolean("instant", peer.instant);
+  reader.ReadText("claim_window", ParseClaimWindow, peer.claim_window);
+  reader.ReadText("next_fingerprint", Fingerprint::Parse, peer.next_fingerprint);
+  reader.ReadText("invitation", ParseInvitationId, peer.invitation);
+  if (peer.next_fingerprint == peer.fingerprint) peer.next_fingerprint.reset();
   if (!reader.Has("fingerprint")) {
     reader.Refuse("fingerprint", "it is missing; add what `pqkx id` prints on that host");
   }
@@ -164,9 +186,34 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
   return peer;
 }
 
-Error CannotList(const Paths& paths, std::error_code error) {
-  return Error(Reason::kFailedPrecondition, "cannot list ", paths.peers().string(), ": ",
-               error.message(), "; check its owner and its mode");
+Result<Peer> ParseJoinedPeer(std::string_view toml, const std::filesystem::path& path) {
+  Peer peer = PQKX_TRY(ParsePeer(toml, path));
+  const Peer allowed{.name = peer.name,
+                     .fingerprint = peer.fingerprint,
+                     .scheme = peer.scheme,
+                     .expect_rotation = peer.expect_rotation,
+                     .invitation = peer.invitation};
+  if (peer == allowed && !peer.invitation.empty()) return peer;
+  return Error(Reason::kInvalidArgument, path.string(),
+               " is not as the daemon wrote it; undo the edit and use `pqkx peer set`, or move the "
+               "file to the operator's peers");
+}
+
+Error CannotList(const std::filesystem::path& folder, std::error_code error) {
+  return Error(Reason::kFailedPrecondition, "cannot list ", folder.string(), ": ", error.message(),
+               "; check its owner and its mode");
+}
+
+Result<std::vector<std::filesystem::path>> ListFolder(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::vector<fs::path> names;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error); file != fs::directory_iterator();
+       file.increment(error)) {
+    names.push_back(file->path().filename());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) return CannotList(folder, error);
+  return names;
 }
 
 Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path) {
@@ -184,8 +231,9 @@ Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path) {
 }
 
 // The file as a whole may not be TOML, so each line is parsed alone.
-Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint) {
+Stated StatedFingerprint(std::string_view toml, const Peer& peer) {
   Stated stated = Stated::kNothing;
+  bool states_next = false;
   bool nested = false;  // Past the start of a section or of a text of several lines.
   for (std::string_view line : Split(toml, "\n")) {
     line = Trimmed(line.substr(0, line.find('#')));
@@ -193,13 +241,17 @@ Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint) 
               line.find("'''") != std::string_view::npos;
     if (ToLower(line.substr(0, line.find('='))).find("fingerprint") == std::string::npos) continue;
     std::optional<Fingerprint> found;
+    std::optional<Fingerprint> next;
     if (auto reader = TomlReader::Parse(line, "")) {
       reader->ReadText("fingerprint", Fingerprint::Parse, found);
+      reader->ReadText("next_fingerprint", Fingerprint::Parse, next);
     }
-    if (nested || found != fingerprint) return Stated::kOther;
-    stated = Stated::kSame;
+    if (nested || (!next && found != peer.fingerprint)) return Stated::kOther;
+    if (found) stated = Stated::kSame;
+    states_next |= next && next == peer.next_fingerprint;
   }
-  return stated;
+  const bool next_is_withdrawn = stated == Stated::kSame && peer.next_fingerprint && !states_next;
+  return next_is_withdrawn ? Stated::kOther : stated;
 }
 
 }  // namespace pqkx::config

@@ -15,7 +15,14 @@ inline std::string PeerOfFile(const std::filesystem::path& file) {
   return file.extension() == ".toml" && !name.starts_with('.') ? name : "";
 }
 
-Error CannotList(const Paths& paths, std::error_code error);
+Error CannotList(const std::filesystem::path& folder, std::error_code error);
+
+// The names of its entries. None if there is no such folder.
+Result<std::vector<std::filesystem::path>> ListFolder(const std::filesystem::path& folder);
+
+// The daemon writes the file of a peer that joined, so that file may say only who the peer is: not
+// whom to call, nor which tunnel to key.
+Result<Peer> ParseJoinedPeer(std::string_view toml, const std::filesystem::path& path);
 
 // Refuses a pipe or a device, which could keep the reader waiting. kNotFound only if the folder
 // has no such entry, and kFailedPrecondition for a fault that may pass by itself.
@@ -27,8 +34,9 @@ size_t FindSetting(std::string_view toml, std::string_view key);
 // The text of the file of `before`, with only the lines changed that must change.
 std::string EditedPeerText(std::string_view toml, const Peer& before, const Peer& after);
 
-// What a file that ParsePeer refuses still says of a fingerprint. Any doubt counts against kSame.
+// What a file that ParsePeer refuses still says of a peer's fingerprints. Any doubt counts against
+// kSame.
 enum class Stated { kSame, kOther, kNothing };
-Stated StatedFingerprint(std::string_view toml, const Fingerprint& fingerprint);
+Stated StatedFingerprint(std::string_view toml, const Peer& peer);
 
 }  // namespace pqkx::config

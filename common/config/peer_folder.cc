@@ -29,8 +29,9 @@ constexpr size_t kBytesParsedPerUnit = 64;
 // A link that more files depend on, such as Kubernetes' ..data, starts a sweep.
 constexpr size_t kMostQueuedPerEvent = 4;
 
-// Stands for the folder itself among the names of peers.
+// These stand for the folders themselves among the names of peers.
 const std::string kFolder;
+const std::string kJoinedFolder = "/";
 
 // Any write, replacement or change of mode alters it, but for two writes in one tick of the clock.
 struct Stamp {
@@ -56,11 +57,17 @@ uint32_t LineOf(std::string_view toml, std::string_view key) {
 
 class PeerFolder::Impl {
  public:
-  Impl(Paths paths, std::optional<Fingerprint> own) : paths_(std::move(paths)), table_(own) {}
+  Impl(const Paths& paths, std::optional<Fingerprint> own, Joined joined)
+      : folder_(paths.peers()),
+        joined_folder_(joined == Joined::kFollowed ? paths.joined_peers() : fs::path()),
+        table_(own) {}
+
+  void SetOwn(const Fingerprint& own) { table_.SetOwn(own); }
 
   Changes ReadAll(Time now) {
     StartRescan();
-    while (sweep_ || sweep_wanted_) Sweep(now);  // First, so that the files go in order of name.
+    // First, so that the operator's files go in order of name, and before any peer that joined.
+    while (sweep_ ? !sweep_->among_joined : sweep_wanted_) Sweep(now);
     while (Step(now)) continue;
     return table_.TakeChanges();
   }
@@ -74,7 +81,8 @@ class PeerFolder::Impl {
 
   Changes Recheck(const std::string& name, Time now) {
     if (!ParsePeerName(name)) return {};
-    const auto stamp = Stamp::Of(PeerPath(paths_, name));
+    auto stamp = Stamp::Of(PathOf(name, /*joined=*/false));
+    if (!stamp && follows_joined()) stamp = Stamp::Of(PathOf(name, /*joined=*/true));
     const auto known = files_.find(name);
     if (known == files_.end() ? stamp.has_value()
                               : stamp != known->second.stamp || now >= known->second.due) {
@@ -101,7 +109,7 @@ class PeerFolder::Impl {
     for (const auto& [name, left_out] : table_.left_out()) {
       const File& file = files_.at(name);
       const bool tunnel = left_out.obstacle.starts_with("WireGuard");
-      all.emplace_back(left_out.why.reason(), PeerPath(paths_, name).string(), " line ",
+      all.emplace_back(left_out.why.reason(), PathOf(name, file.joined).string(), " line ",
                        tunnel ? file.wireguard_line : file.fingerprint_line, ": ",
                        left_out.why.message());
     }
@@ -116,13 +124,21 @@ class PeerFolder::Impl {
     Time gone_at = Time::max();  // Set while it is in force and yet states no fingerprint.
     uint32_t fingerprint_line = 0;
     uint32_t wireguard_line = 0;
+    bool joined = false;
   };
 
   // Known files go first, so that a folder that cannot be listed still has its removals noticed.
   struct SweepPosition {
     std::string last_known;
     std::optional<fs::directory_iterator> listing;
+    bool among_joined = false;
   };
+
+  bool follows_joined() const { return !joined_folder_.empty(); }
+
+  fs::path PathOf(const std::string& name, bool joined) const {
+    return (joined ? joined_folder_ : folder_) / (name + ".toml");
+  }
 
   void TakeEvents() {
     const PathWatcher::Events events = watcher_.Read();
@@ -133,7 +149,8 @@ class PeerFolder::Impl {
       if (std::string name = PeerOfFile(entry); !name.empty()) queue_.insert(std::move(name));
     }
     for (const std::set<std::string>* owners : events.owners) {
-      if (owners->size() > kMostQueuedPerEvent || owners->contains(kFolder)) {
+      if (owners->size() > kMostQueuedPerEvent || owners->contains(kFolder) ||
+          owners->contains(kJoinedFolder)) {
         sweep_wanted_ = true;
       } else {
         queue_.insert(owners->begin(), owners->end());
@@ -170,43 +187,56 @@ class PeerFolder::Impl {
       sweep_wanted_ = false;
       sweep_.emplace();
       SetTimer(kFolder, next_poll_, Time::max());
-      folder_watched_ = watcher_.WatchFolder(kFolder, paths_.peers());
+      folder_watched_ = watcher_.WatchFolder(kFolder, folder_);
+      if (follows_joined()) folder_watched_ &= watcher_.WatchFolder(kJoinedFolder, joined_folder_);
       return;
     }
     std::error_code error;
-    auto& [last_known, listing] = *sweep_;
+    auto& [last_known, listing, among_joined] = *sweep_;
     if (listing) {
       std::string name = PeerOfFile((*listing)->path());
       if (!name.empty() && !files_.contains(name)) queue_.insert(std::move(name));
       listing->increment(error);
+    } else if (among_joined) {
+      listing.emplace(joined_folder_, error);
+      if (error == std::errc::not_a_directory) error.clear();  // Then nobody has joined.
     } else if (const auto next = files_.upper_bound(last_known); next != files_.end()) {
       last_known = next->first;
       return Look(last_known, now);
     } else {
-      listing.emplace(paths_.peers(), error);
+      listing.emplace(folder_, error);
     }
-    if (error || *listing == fs::directory_iterator()) FinishSweep(error, now);
+    if (error || *listing == fs::directory_iterator()) FinishListing(error, now);
   }
 
-  void FinishSweep(std::error_code error, Time now) {
-    sweep_.reset();
-    faults_.erase(kFolder);
+  void FinishListing(std::error_code error, Time now) {
+    const bool joined = sweep_->among_joined;
+    const std::string& folder = joined ? kJoinedFolder : kFolder;
+    faults_.erase(folder);
     const bool failed = error && error != std::errc::no_such_file_or_directory;
-    if (failed) faults_.emplace(kFolder, CannotList(paths_, error));
+    if (failed) faults_.emplace(folder, CannotList(joined ? joined_folder_ : folder_, error));
     if (failed || !folder_watched_) SetTimer(kFolder, next_poll_, now + kPollInterval);
+    sweep_.reset();
+    if (!joined && follows_joined()) sweep_ = SweepPosition{.among_joined = true};
   }
 
   // Brings the table up to date with one file.
   void Look(const std::string& name, Time now) {
     ++work_;
-    const fs::path path = PeerPath(paths_, name);
     File& file = files_[name];
-    auto stamp = Stamp::Of(path, AT_SYMLINK_NOFOLLOW);
-    const bool missing = !stamp && (errno == ENOENT || errno == ENOTDIR);
+    auto stamp = Stamp::Of(PathOf(name, /*joined=*/false), AT_SYMLINK_NOFOLLOW);
+    const bool operator_has_none = !stamp && (errno == ENOENT || errno == ENOTDIR);
+    if (operator_has_none && follows_joined()) {
+      stamp = Stamp::Of(PathOf(name, /*joined=*/true), AT_SYMLINK_NOFOLLOW);
+    }
+    const bool missing = operator_has_none && !stamp;
+    file.joined = operator_has_none && stamp;
+    const fs::path path = PathOf(name, file.joined);
     bool poll = false;
     if (stamp && stamp->has_other_names) {
       work_ += kWorkToFollowLinks;
-      poll = !watcher_.WatchFileInFolder(name, path.filename());
+      poll =
+          !watcher_.WatchFileInFolder(name, file.joined ? kJoinedFolder : kFolder, path.filename());
       stamp = Stamp::Of(path);
     } else {
       watcher_.Forget(name);
@@ -235,11 +265,12 @@ class PeerFolder::Impl {
   }
 
   Status Read(const std::string& name, File& file, Time now) {
-    const fs::path path = PeerPath(paths_, name);
+    const fs::path path = PathOf(name, file.joined);
     const auto contents = ReadPeerFile(path);
     const std::string_view toml = contents ? AsText(contents->Expose()) : "";
     work_ += kWorkToRead + toml.size() / kBytesParsedPerUnit;
-    auto peer = contents ? ParsePeer(toml, path) : contents.error();
+    auto peer =
+        contents ? (file.joined ? ParseJoinedPeer : ParsePeer)(toml, path) : contents.error();
     if (peer) {
       file.gone_at = Time::max();
       file.fingerprint_line = LineOf(toml, "fingerprint");
@@ -248,11 +279,11 @@ class PeerFolder::Impl {
       for (const std::string& rival : table_.RivalsOf(*peer)) {
         if (files_.at(rival).gone_at != Time::max()) table_.Remove(rival);
       }
-      table_.Offer(std::move(*peer));
+      table_.Offer(*peer);
       return {};
     }
     if (const Peer* old = table_.Find(name)) {
-      const Stated stated = StatedFingerprint(toml, old->fingerprint);
+      const Stated stated = StatedFingerprint(toml, *old);
       if (stated == Stated::kOther) table_.Remove(name);
       file.gone_at =
           stated == Stated::kNothing ? std::min(file.gone_at, now + kLongestSave) : Time::max();
@@ -266,7 +297,8 @@ class PeerFolder::Impl {
     if (time != Time::max()) timers_.emplace(time, name);
   }
 
-  const Paths paths_;
+  const fs::path folder_;
+  const fs::path joined_folder_;  // Empty if it is ignored.
   PeerTable table_;
   PathWatcher watcher_;
   bool folder_watched_ = false;
@@ -285,8 +317,8 @@ class PeerFolder::Impl {
   int64_t work_ = 0;
 };
 
-PeerFolder::PeerFolder(Paths paths, std::optional<Fingerprint> own)
-    : impl_(std::make_unique<Impl>(std::move(paths), own)) {}
+PeerFolder::PeerFolder(const Paths& paths, std::optional<Fingerprint> own, Joined joined)
+    : impl_(std::make_unique<Impl>(paths, own, joined)) {}
 PeerFolder::PeerFolder(PeerFolder&&) noexcept = default;
 PeerFolder& PeerFolder::operator=(PeerFolder&&) noexcept = default;
 PeerFolder::~PeerFolder() = default;
@@ -296,6 +328,7 @@ PeerFolder::Changes PeerFolder::Update(Time now) { return impl_->Update(now); }
 PeerFolder::Changes PeerFolder::Recheck(std::string_view name, Time now) {
   return impl_->Recheck(std::string(name), now);
 }
+void PeerFolder::SetOwn(const Fingerprint& own) { impl_->SetOwn(own); }
 void PeerFolder::StartRescan() { impl_->StartRescan(); }
 bool PeerFolder::rescanning() const { return impl_->rescanning(); }
 Time PeerFolder::NextUpdate() const { return impl_->NextUpdate(); }

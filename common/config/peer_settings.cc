@@ -44,14 +44,23 @@ constexpr std::array kSettings{
     Setting<&Peer::expect_rotation, ParseYesOrNo>(
         "expect_rotation",
         [](const Peer& peer) { return std::string(peer.expect_rotation ? "true" : ""); }),
-    Setting<&Peer::wireguard, ParseWireGuardPeer>("wireguard", [](const Peer& peer) {
-      return peer.wireguard ? peer.wireguard->ToString() : "";
+    Setting<&Peer::wireguard, ParseWireGuardPeer>(
+        "wireguard",
+        [](const Peer& peer) { return peer.wireguard ? peer.wireguard->ToString() : ""; }),
+    Setting<&Peer::instant, ParseYesOrNo>(
+        "instant", [](const Peer& peer) { return std::string(peer.instant ? "true" : ""); }),
+    Setting<&Peer::claim_window, ParseClaimWindow>(
+        "claim_window",
+        [](const Peer& peer) { return peer.claim_window ? DurationText(*peer.claim_window) : ""; }),
+    Setting<&Peer::next_fingerprint, Fingerprint::Parse>("next_fingerprint", [](const Peer& peer) {
+      return peer.next_fingerprint ? peer.next_fingerprint->ToHex() : "";
     })};
 
 // Without its end. No setting's parser lets through a character that TOML would have to escape.
 std::string LineFor(const PeerSetting& setting, const Peer& peer) {
   const std::string text = setting.text(peer);
-  const std::string quote = setting.key == "expect_rotation" ? "" : "\"";
+  const std::string quote =
+      setting.key == "expect_rotation" || setting.key == "instant" ? "" : "\"";
   return text.empty() ? "" : std::string(setting.key) + " = " + quote + text + quote;
 }
 
@@ -59,12 +68,22 @@ std::string LineFor(const PeerSetting& setting, const Peer& peer) {
 
 std::span<const PeerSetting> PeerSettings() { return kSettings; }
 
+const PeerSetting& PeerSettingNamed(std::string_view key) {
+  return *std::ranges::find(kSettings, key, &PeerSetting::key);
+}
+
 std::optional<UnmetNeed> FindUnmetNeed(const Peer& peer) {
   if (peer.rotate && peer.endpoints.empty()) {
     return UnmetNeed{"rotate", "endpoint", "the host that rotates calls the other"};
   }
   if (peer.keepalive && !peer.rotate) {
     return UnmetNeed{"keepalive", "rotate", "only the host that rotates holds a connection"};
+  }
+  if (peer.claim_window && !peer.instant) {
+    return UnmetNeed{"claim_window", "instant", "only instant keys have one"};
+  }
+  if (peer.claim_window && !peer.rotate) {
+    return UnmetNeed{"claim_window", "rotate", "the host that rotates chooses it for both"};
   }
   return std::nullopt;
 }
@@ -74,13 +93,15 @@ std::string PeerText(const Peer& peer) {
   for (const PeerSetting& setting : kSettings) {
     if (const std::string line = LineFor(setting, peer); !line.empty()) toml += line + "\n";
   }
+  if (!peer.invitation.empty()) toml += "invitation = \"" + peer.invitation + "\"\n";
   return toml;
 }
 
 size_t FindSetting(std::string_view toml, std::string_view key) {
   for (const std::string_view line : Split(toml, "\n")) {
     const size_t at = line.substr(0, line.find_first_of("#=")).find(key);
-    if (at != std::string_view::npos) return line.data() - toml.data() + at;
+    const bool whole = at != std::string_view::npos && !line.substr(0, at).ends_with('_');
+    if (whole) return line.data() - toml.data() + at;
   }
   return std::string_view::npos;
 }

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "common/config/peer_file.h"
@@ -17,21 +18,52 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Result<std::vector<std::string>> PeerNames(const Paths& paths) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator file(paths.peers(), error); file != fs::directory_iterator();
-       file.increment(error)) {
-    if (std::string name = PeerOfFile(*file); !name.empty()) names.push_back(std::move(name));
+// A state folder that cannot be listed is added to `faults`, and hinders no other peer.
+Result<std::set<std::string>> PeerNames(const Paths& paths, std::map<std::string, Error>& faults) {
+  std::vector<fs::path> files = PQKX_TRY(ListFolder(paths.peers()));
+  if (MayExist(paths.joined_peers())) {
+    const auto joined = ListFolder(paths.joined_peers());
+    if (joined) files.insert(files.end(), joined->begin(), joined->end());
+    if (!joined) faults.emplace("", joined.error());
   }
-  if (error && error != std::errc::no_such_file_or_directory) return CannotList(paths, error);
-  std::ranges::sort(names);
+  std::set<std::string> names;
+  for (const fs::path& file : files) names.insert(PeerOfFile(file));
+  names.erase("");
   return names;
 }
 
-Result<Peer> ReadPeer(const fs::path& path) {
+fs::path JoinedPath(const Paths& paths, const std::string& name) {
+  return paths.joined_peers() / (name + ".toml");
+}
+
+// The one that counts.
+fs::path FileOfPeer(const Paths& paths, const std::string& name) {
+  std::error_code unknown;
+  const bool joined = !MayExist(PeerPath(paths, name)) &&
+                      fs::exists(fs::symlink_status(JoinedPath(paths, name), unknown));
+  return joined ? JoinedPath(paths, name) : PeerPath(paths, name);
+}
+
+Result<Peer> ReadPeer(const Paths& paths, const std::string& name) {
+  const fs::path path = FileOfPeer(paths, name);
   const auto file = PQKX_TRY(ReadPeerFile(path));
-  return ParsePeer(AsText(file.Expose()), path);
+  return (path == PeerPath(paths, name) ? ParsePeer : ParseJoinedPeer)(AsText(file.Expose()), path);
+}
+
+// False if there is no such file. The daemon could make the folder a link, which root must not
+// follow.
+Result<bool> RemoveJoinedFile(const Paths& paths, const std::string& name) {
+  const fs::path path = JoinedPath(paths, name);
+  if (!MayExist(path)) return false;
+  const Descriptor folder(
+      open(paths.joined_peers().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const bool removed =
+      folder && (unlinkat(folder.get(), path.filename().c_str(), 0) == 0 || errno == ENOENT) &&
+      fsync(folder.get()) == 0;
+  if (removed) return true;
+  return Error(Reason::kPermissionDenied, "cannot remove ", path.string(), ": ",
+               std::generic_category().message(errno),
+               "; run this with sudo, and check that its folder is no link");
 }
 
 struct Folder {
@@ -41,9 +73,9 @@ struct Folder {
 
 Result<Folder> ReadFolder(const Paths& paths) {
   Folder folder;
-  const auto names = PQKX_TRY(PeerNames(paths));
+  const auto names = PQKX_TRY(PeerNames(paths, folder.faults));
   for (const std::string& name : names) {
-    auto peer = ReadPeer(PeerPath(paths, name));
+    auto peer = ReadPeer(paths, name);
     if (peer) {
       folder.peers.emplace(name, std::move(*peer));
     } else if (peer.error().reason() != Reason::kNotFound) {  // Else it has just been removed.
@@ -55,12 +87,17 @@ Result<Folder> ReadFolder(const Paths& paths) {
 
 // Offers the folder's peers to `table`, and returns the faults and the clashes.
 std::vector<Error> Fill(PeerTable& table, const Folder& folder, const Paths& paths) {
-  for (const auto& [name, peer] : folder.peers) table.Offer(peer);
+  for (const bool operators_own : {true, false}) {  // In the order of a daemon that starts.
+    for (const auto& [name, peer] : folder.peers) {
+      const bool is_own = peer.invitation.empty() || MayExist(PeerPath(paths, name));
+      if (is_own == operators_own) table.Offer(peer);
+    }
+  }
   std::vector<Error> problems;
   problems.reserve(folder.faults.size() + table.left_out().size());
   for (const auto& [name, fault] : folder.faults) problems.push_back(fault);
   for (const auto& [name, left_out] : table.left_out()) {
-    problems.emplace_back(left_out.why.reason(), PeerPath(paths, name).string(), ": ",
+    problems.emplace_back(left_out.why.reason(), FileOfPeer(paths, name).string(), ": ",
                           left_out.why.message());
   }
   return problems;
@@ -69,13 +106,16 @@ std::vector<Error> Fill(PeerTable& table, const Folder& folder, const Paths& pat
 // For a failure to open a peer's file: where there is none, suggests a near name.
 Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error) {
   if (error.reason() != Reason::kNotFound) return error;
-  const auto names = PQKX_TRY(PeerNames(paths));
+  std::map<std::string, Error> faults;
+  const auto names = PQKX_TRY(PeerNames(paths, faults));
+  if (!faults.empty()) return faults.begin()->second;
   const std::vector<std::string_view> known(names.begin(), names.end());
   return Error(Reason::kNotFound, "there is no peer ", Quoted(name), " in ", paths.peers().string(),
                known.empty() ? "; add one with `pqkx peer add`" : Suggestion(name, known));
 }
 
-Result<std::string> TextFor(const PeerEdit& edit, const fs::path& path) {
+Result<std::string> TextFor(const Paths& paths, const PeerEdit& edit) {
+  const fs::path path = FileOfPeer(paths, edit.after.name);
   std::string text = PeerText(edit.after);
   PQKX_TRY(ParsePeer(text, path));
   if (!edit.before) return text;
@@ -94,7 +134,7 @@ Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprin
 
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
   const auto checked = PQKX_TRY(ParsePeerName(name));
-  auto peer = ReadPeer(PeerPath(paths, checked));
+  auto peer = ReadPeer(paths, checked);
   if (!peer) return ExplainUnknownPeer(paths, name, peer.error());
   return peer;
 }
@@ -117,6 +157,9 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
     PeerEdit& edit = saved.edits.emplace_back(PeerEdit{.after = std::move(peer)});
     const std::string& name = edit.after.name;
     if (auto old = others.peers.extract(name)) edit.before = std::move(old.mapped());
+    if (edit.after.next_fingerprint == edit.after.fingerprint) edit.after.next_fingerprint.reset();
+    const bool same_host = edit.before && edit.after.Continues(*edit.before);
+    edit.after.invitation = same_host ? edit.before->invitation : "";
     const bool exists = others.faults.erase(name) > 0 || edit.before;
     if (exists && edit.changed() && !replace) {
       return Error(Reason::kAlreadyExists, "peer ", Quoted(name), " already exists with other ",
@@ -132,11 +175,14 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
     table.Offer(edit.after);
     if (table.Find(name) == nullptr) return table.left_out().at(name).why;
     if (!edit.changed()) continue;
-    const fs::path path = PeerPath(paths, name);
-    std::string text = PQKX_TRY(TextFor(edit, path));
-    files.push_back({path, std::move(text)});
+    std::string text = PQKX_TRY(TextFor(paths, edit));
+    files.push_back({PeerPath(paths, name), std::move(text)});
   }
   PQKX_TRY(WriteFiles(files, {.mode = 0644, .replace = replace, .inherit_owner = true}));
+  for (const PeerEdit& edit : saved.edits) {
+    const Status tidied = RemoveHiddenPeer(paths, edit.after.name);
+    if (!tidied) saved.problems.push_back(tidied.error());
+  }
   return saved;
 }
 
@@ -148,8 +194,23 @@ Status RemovePeer(const Paths& paths, std::string_view name) {
   for (int tries = 0; lock && tries < 50 && flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
-  auto removed = RemoveFile(PeerPath(paths, checked));
-  if (!removed) return ExplainUnknownPeer(paths, name, removed.error());
+  // In this order, so that a hidden file never comes to light.
+  const Result<bool> had_joined = RemoveJoinedFile(paths, checked);
+  const Status removed = RemoveFile(PeerPath(paths, checked));
+  if (!had_joined) return had_joined.error();
+  if (removed || (*had_joined && !MayExist(PeerPath(paths, checked)))) return {};
+  return ExplainUnknownPeer(paths, name, removed.error());
+}
+
+bool HasPeerFile(const Paths& paths, const std::string& name) {
+  return MayExist(FileOfPeer(paths, name));
+}
+
+Status RemoveHiddenPeer(const Paths& paths, const std::string& name) {
+  std::error_code unknown;
+  if (fs::exists(JoinedPath(paths, name), unknown) && fs::exists(PeerPath(paths, name), unknown)) {
+    PQKX_TRY(RemoveJoinedFile(paths, name));
+  }
   return {};
 }
 

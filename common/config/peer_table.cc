@@ -1,5 +1,6 @@
 #include "common/config/peer_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "pqkx/text.h"
@@ -11,13 +12,14 @@ constexpr const char* kRoom = "room";
 
 std::vector<std::string> TraitsOf(const Peer& peer) {
   std::vector<std::string> traits{"fingerprint " + peer.fingerprint.ToHex()};
+  if (peer.next_fingerprint) traits.push_back("fingerprint " + peer.next_fingerprint->ToHex());
   if (peer.wireguard) traits.push_back("WireGuard peer " + peer.wireguard->ToString());
   return traits;
 }
 
 }  // namespace
 
-void PeerTable::Offer(Peer peer) {
+void PeerTable::Offer(const Peer& peer) {
   Withdraw(peer.name);
   // Two peers may be swapping tunnels. The one that was read first is waiting for this one's, and
   // gives up its own, or each would wait for the other.
@@ -31,10 +33,16 @@ void PeerTable::Offer(Peer peer) {
     held.wireguard.reset();
     Put(rival, std::move(held));
   }
-  if (const Peer* old = Find(peer.name); old != nullptr && old->fingerprint != peer.fingerprint) {
+  if (const Peer* old = Find(peer.name); old != nullptr && !peer.Continues(*old)) {
     Put(peer.name, std::nullopt);
   }
-  Admit(std::move(peer));
+  Admit(peer);
+  // Earlier settings that stay must not let in an identity that the file no longer names.
+  const auto is_named = [&](const Fingerprint& held) { return peer.Accepts(held); };
+  if (const Peer* kept = Find(peer.name);
+      kept && !std::ranges::all_of(kept->Fingerprints(), is_named)) {
+    Put(peer.name, std::nullopt);
+  }
   AdmitWaiting();
 }
 
@@ -58,7 +66,7 @@ PeerFolder::Changes PeerTable::TakeChanges() {
   PeerFolder::Changes changes;
   for (const auto& [name, old] : std::exchange(before_, {})) {
     const Peer* now = Find(name);
-    if (old && (now == nullptr || now->fingerprint != old->fingerprint)) {
+    if (old && (now == nullptr || !now->Continues(*old))) {
       changes.removed.push_back(name);
     }
     if (now != nullptr && old != *now) changes.changed.push_back(*now);
@@ -77,7 +85,7 @@ std::vector<std::string> PeerTable::RivalsOf(const Peer& peer) const {
 
 void PeerTable::Admit(Peer peer) {
   const std::string name = peer.name;
-  if (peer.fingerprint == own_) {
+  if (own_ && peer.Accepts(*own_)) {
     return LeaveOut(
         std::move(peer), "",
         Error(Reason::kInvalidArgument, "peer ", Quoted(name),

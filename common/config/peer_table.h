@@ -14,9 +14,11 @@ class PeerTable {
  public:
   explicit PeerTable(std::optional<Fingerprint> own) : own_(own) {}
 
-  // Puts `peer` in force if it can. If not, its earlier settings stay only if the fingerprint is
-  // the same.
-  void Offer(Peer peer);
+  // Puts `peer` in force if it can. If not, its earlier settings stay only if it still names
+  // their fingerprints.
+  void Offer(const Peer& peer);
+
+  void SetOwn(const Fingerprint& own) { own_ = own; }
 
   // Forgets an offer that is waiting, and leaves what is in force.
   void Withdraw(const std::string& name);

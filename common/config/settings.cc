@@ -35,6 +35,7 @@ constexpr auto kLimitRanges = std::to_array<LimitRange>({
     {"limits.buffer_mib", &Limits::buffer_mib, 1, 2047},
     {"limits.message_bytes", &Limits::message_bytes, 0, 64 << 20},
     {"limits.memory_mib", &Limits::memory_mib, 16, 1 << 20},
+    {"limits.joined_peers", &Limits::joined_peers, 0, 10'000},
 });
 
 // The daemon works out what the list means. Checking it here gives a slip its line number.

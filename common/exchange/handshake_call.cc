@@ -31,15 +31,24 @@ class HandshakeCall final : public Call {
 
     const auto* fingerprint = std::get_if<Fingerprint>(&options_.bob);
     if (const auto* given = std::get_if<PublicIdentity>(&options_.bob)) bob_ = *given;
-    if (fingerprint) bob_ = connection().FindBob(*fingerprint);
+    if (fingerprint) bob_ = connection().FindBob(*fingerprint, options_.next_bob);
     const bool remembered = fingerprint && bob_;
     if (fingerprint && !remembered) PQKX_CO_TRY(co_await FetchBobsKey(*fingerprint));
     if (!dialed_itself() && (remembered || !fingerprint)) timed_ = nullptr;
 
-    const Status reconciled = co_await Reconcile();
-    // Bob may have a new identity. Fetching it leads to an error with both fingerprints.
-    if (!reconciled && reconciled.error().reason() == Reason::kUnauthenticated && remembered) {
+    Status reconciled = co_await Reconcile();
+    // Bob may have a new identity. Unless it is the one that we were told to expect, fetching it
+    // leads to an error with both fingerprints.
+    const bool forged = !reconciled && reconciled.error().reason() == Reason::kUnauthenticated;
+    if (forged && (remembered || (fingerprint && options_.next_bob))) {
+      const Fingerprint tried = bob_->fingerprint();
+      stream_ = {};
       PQKX_CO_TRY(co_await FetchBobsKey(*fingerprint));
+      response_.reset();
+      if (bob_->fingerprint() != tried) {
+        report_.attempts = 0;
+        reconciled = co_await Reconcile();
+      }
     }
     PQKX_CO_TRY(reconciled);
     PQKX_CO_TRY(co_await Confirm());
@@ -53,7 +62,9 @@ class HandshakeCall final : public Call {
     Enter("connecting and fetching the daemon's public key", &Times::connect);
     info_call_ = channel()->GetInfo(Into(info_));
     PQKX_CO_TRY(co_await AwaitReply(info_, /*bulky=*/true));
-    auto bob = PublicIdentity::Parse((*info_)->identity_public_key, fingerprint);
+    const Bytes& key = (*info_)->identity_public_key;
+    const bool is_next = Fingerprint::Of(key) == options_.next_bob;
+    auto bob = PublicIdentity::Parse(key, is_next ? *options_.next_bob : fingerprint);
     if (!bob) co_return Error(bob.error().reason(), endpoint(), ": ", bob.error().message());
     connection().KeepBob(*bob);
     bob_ = *std::move(bob);
@@ -82,12 +93,22 @@ class HandshakeCall final : public Call {
 
   Task<Status> Confirm() {
     Enter("waiting for Done, so the peer may or may not hold the key", &Times::confirm);
+    if (options_.before_confirm && bob_) {
+      PQKX_CO_TRY(options_.before_confirm(bob_->fingerprint(), work_->alice));
+    }
     PQKX_CO_TRY(work_->MakeConfirm(
         options_.key_request ? connection().dialer().Encode(*options_.key_request) : Bytes()));
     report_.confirm_sent = true;
-    PQKX_CO_TRY(co_await RoundTrip(Request::Step::kConfirm, Response::Step::kDone));
+    const Status done = co_await RoundTrip(Request::Step::kConfirm, Response::Step::kDone);
+    if (!done) co_return ExplainRefusal(done.error());
     report_.secret = work_->alice.ReceiveDone(work_->noise);
     co_return report_.secret ? Status() : report_.secret.error();
+  }
+
+  Error ExplainRefusal(const Error& error) const {
+    if (!options_.key_request || !error.message().ends_with(kUnknownFieldEnding)) return error;
+    return Error(Reason::kUnimplemented, endpoint(), ": this peer needs an upgrade for ",
+                 options_.key_request->enrolment ? "invitations" : "instant keys");
   }
 
   // Bob may hold the key by then, and a second handshake would make another.
@@ -105,8 +126,10 @@ class HandshakeCall final : public Call {
       reconciled = PQKX_TRY(alice.ReceiveAnswer(noise));
       return {};
     }
-    Status MakeConfirm(ByteView payload) {
-      noise = PQKX_TRY(alice.MakeConfirm(payload));
+    Status MakeConfirm(Bytes payload) {
+      auto confirm = alice.MakeConfirm(payload);
+      if (!payload.empty()) Wipe(payload.data(), payload.size());  // An enrolment holds a secret.
+      noise = PQKX_TRY(std::move(confirm));
       return {};
     }
 

@@ -157,8 +157,10 @@ void PeerConnection::AwaitPingReply() {
   idle_timer_.Set(executor_.Now() + next_look - overdue, [this] { AwaitPingReply(); });
 }
 
-std::optional<PublicIdentity> PeerConnection::FindBob(const Fingerprint& fingerprint) {
-  if (bob_ && bob_->fingerprint() == fingerprint) return bob_;
+std::optional<PublicIdentity> PeerConnection::FindBob(const Fingerprint& fingerprint,
+                                                      const std::optional<Fingerprint>& next) {
+  if (bob_ && (bob_->fingerprint() == fingerprint || bob_->fingerprint() == next)) return bob_;
+  if (next && FindBob(*next)) return bob_;
   if (options_.public_keys == nullptr) return std::nullopt;
   auto cached = PublicIdentity::Parse(options_.public_keys->Find(fingerprint), fingerprint);
   if (!cached) return std::nullopt;

@@ -60,8 +60,10 @@ class PeerConnection {
   OpenStream TakeStream(const std::shared_ptr<Channel>& channel);
   void KeepStream(OpenStream stream);
 
-  // Bob's key, if it has been fetched by now or before a restart.
-  std::optional<PublicIdentity> FindBob(const Fingerprint& fingerprint);
+  // Bob's key, if it has been fetched by now or before a restart. His next one goes first: only a
+  // host that has switched presents it.
+  std::optional<PublicIdentity> FindBob(const Fingerprint& fingerprint,
+                                        const std::optional<Fingerprint>& next = {});
   void KeepBob(PublicIdentity bob);
 
   // Cancels the calls.

@@ -13,6 +13,10 @@
 
 namespace pqkx::exchange {
 
+// How every release ends its refusal of a field in a KeyRequest.
+inline constexpr std::string_view kUnknownFieldEnding =
+    ", which this daemon does not know; upgrade it";
+
 // The messages of ExchangeService.Handshake.
 struct Request {
   enum class Step { kOffer, kConfirm };

@@ -10,6 +10,21 @@ static_assert(static_cast<int>(Role::kNone) == v1::ROLE_UNSPECIFIED &&
               static_cast<int>(Role::kResponder) == v1::ROLE_RESPONDER &&
               static_cast<int>(Role::kFollower) == v1::ROLE_FOLLOWER);
 
+void WriteInstantKeys(const client::InstantKeyStatus& keys, v1::InstantKeyStatus& message) {
+  if (keys.expires_in) *message.mutable_expires_in() = ToProto(*keys.expires_in);
+  message.set_made(keys.made);
+  message.set_claimed(keys.claimed);
+  message.set_held(keys.held);
+  message.set_dropped(keys.dropped);
+}
+
+client::InstantKeyStatus ReadInstantKeys(const v1::InstantKeyStatus& message) {
+  client::InstantKeyStatus keys{
+      {}, message.made(), message.claimed(), message.held(), message.dropped()};
+  if (message.has_expires_in()) keys.expires_in = FromProto(message.expires_in());
+  return keys;
+}
+
 void WritePeer(const client::PeerStatus& peer, v1::PeerStatus& message) {
   message.set_name(peer.name);
   message.set_fingerprint(peer.fingerprint);
@@ -22,6 +37,12 @@ void WritePeer(const client::PeerStatus& peer, v1::PeerStatus& message) {
   message.set_wireguard(peer.wireguard);
   message.set_fault(peer.fault);
   message.set_failures(peer.failures);
+  message.set_instant(peer.instant);
+  message.set_next_fingerprint(peer.next_fingerprint);
+  message.set_switched(peer.switched);
+  message.set_invitation(peer.invitation);
+  WriteInstantKeys(peer.instant_keys, *message.mutable_instant_keys());
+  if (peer.claim_window) *message.mutable_claim_window() = ToProto(*peer.claim_window);
   if (peer.rotate) *message.mutable_rotate() = ToProto(*peer.rotate);
   if (peer.keepalive) *message.mutable_keepalive() = ToProto(*peer.keepalive);
   if (peer.last_seen) *message.mutable_last_seen() = ToProto(*peer.last_seen);
@@ -43,7 +64,13 @@ client::PeerStatus ReadPeer(const v1::PeerStatus& message) {
       .expect_rotation = message.expect_rotation(),
       .wireguard = message.wireguard(),
       .fault = message.fault(),
-      .failures = message.failures()};
+      .failures = message.failures(),
+      .instant = message.instant(),
+      .next_fingerprint = message.next_fingerprint(),
+      .switched = message.switched(),
+      .invitation = message.invitation(),
+      .instant_keys = ReadInstantKeys(message.instant_keys())};
+  if (message.has_claim_window()) peer.claim_window = FromProto(message.claim_window());
   if (message.has_rotate()) peer.rotate = FromProto(message.rotate());
   if (message.has_keepalive()) peer.keepalive = FromProto(message.keepalive());
   if (message.has_last_seen()) peer.last_seen = FromProto(message.last_seen());
@@ -67,6 +94,7 @@ v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
   *message.mutable_uptime() = ToProto(status.uptime);
   for (const client::PeerStatus& peer : status.peers) WritePeer(peer, *message.add_peers());
   message.set_reload_error(status.reload_error);
+  message.set_state_dir(status.state_dir);
   message.mutable_problems()->Add(status.problems.begin(), status.problems.end());
   return message;
 }
@@ -80,7 +108,8 @@ client::DaemonStatus FromProto(const v1::GetStatusResponse& message) {
                               .schemes = {message.schemes().begin(), message.schemes().end()},
                               .uptime = FromProto(message.uptime()),
                               .reload_error = message.reload_error(),
-                              .problems = {message.problems().begin(), message.problems().end()}};
+                              .problems = {message.problems().begin(), message.problems().end()},
+                              .state_dir = message.state_dir()};
   for (const v1::PeerStatus& peer : message.peers()) status.peers.push_back(ReadPeer(peer));
   return status;
 }

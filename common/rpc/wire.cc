@@ -9,6 +9,22 @@ namespace {
 
 Bytes Copied(const std::string& field) { return {field.begin(), field.end()}; }
 
+// Leaves no copy of the secret in the message.
+std::shared_ptr<const Enrolment> TakeEnrolment(v1::Enrolment& message) {
+  std::string& secret = *message.mutable_secret();
+  auto taken = std::make_shared<Enrolment>(Enrolment{SecretBytes(AsBytes(secret)), message.name()});
+  Wipe(secret.data(), secret.size());
+  return taken;
+}
+
+// One could be a restriction that the sender relies on.
+Status RefuseUnknownFields(const google::protobuf::Message& message, std::string_view type) {
+  const auto& unknown = message.GetReflection()->GetUnknownFields(message);
+  if (unknown.empty()) return {};
+  return Error(Reason::kInvalidArgument, type, " has the field number ", unknown.field(0).number(),
+               exchange::kUnknownFieldEnding);
+}
+
 }  // namespace
 
 v1::Pattern ToProto(Pattern pattern) {
@@ -76,7 +92,16 @@ Bytes EncodeKeyRequest(const KeyRequest& request) {
   message.set_length(request.length);
   message.set_lifetime_seconds(request.lifetime_seconds);
   message.set_rotation(request.rotation);
-  return Copied(message.SerializeAsString());
+  message.set_claim_seconds(request.claim_seconds);
+  if (request.enrolment) {
+    message.mutable_enrolment()->mutable_secret()->assign(
+        AsText(request.enrolment->secret.Expose()));
+    message.mutable_enrolment()->set_name(request.enrolment->name);
+  }
+  Bytes payload(message.ByteSizeLong());
+  message.SerializeWithCachedSizesToArray(payload.data());
+  if (request.enrolment) TakeEnrolment(*message.mutable_enrolment());
+  return payload;
 }
 
 Result<KeyRequest> DecodeKeyRequest(ByteView payload) {
@@ -84,14 +109,14 @@ Result<KeyRequest> DecodeKeyRequest(ByteView payload) {
   if (!Parse(payload, message)) {
     return Error(Reason::kInvalidArgument, "the payload of Confirm must be a KeyRequest, or empty");
   }
-  // It could be a restriction that the sender relies on.
-  if (const auto& unknown = v1::KeyRequest::GetReflection()->GetUnknownFields(message);
-      !unknown.empty()) {
-    return Error(Reason::kInvalidArgument, "KeyRequest has the field number ",
-                 unknown.field(0).number(), ", which this daemon does not know; upgrade it");
+  KeyRequest request{message.label(), message.length(), message.lifetime_seconds(),
+                     message.rotation(), message.claim_seconds()};
+  if (message.has_enrolment()) {
+    request.enrolment = TakeEnrolment(*message.mutable_enrolment());
+    PQKX_TRY(RefuseUnknownFields(message.enrolment(), "Enrolment"));
   }
-  return KeyRequest{message.label(), message.length(), message.lifetime_seconds(),
-                    message.rotation()};
+  PQKX_TRY(RefuseUnknownFields(message, "KeyRequest"));
+  return request;
 }
 
 google::protobuf::Duration ToProto(std::chrono::nanoseconds duration) {

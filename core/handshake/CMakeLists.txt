@@ -2,6 +2,7 @@ target_sources(pqkx_core PRIVATE
   alice.cc
   bob.cc
   identity.cc
+  key_tree.cc
   keys.cc
   noise.cc
   primitives.cc

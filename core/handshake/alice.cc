@@ -66,6 +66,11 @@ Result<bool> Alice::ReceiveAnswer(ByteView noise) {
   return false;
 }
 
+Result<TreeRoots> Alice::PlantTrees() const {
+  if (next_ != Step::kConfirm) return OutOfTurn("planting the trees");
+  return noise::PlantTrees(attempt_->transport());
+}
+
 Result<Bytes> Alice::MakeConfirm(ByteView payload) {
   if (next_ != Step::kConfirm) return Abandon(OutOfTurn("Confirm"));
   Bytes confirm;

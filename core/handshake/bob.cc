@@ -64,6 +64,8 @@ Result<Confirmed> Bob::ReceiveConfirm(ByteView noise) {
 
   Bytes done;
   noise::Seal(attempt->transport.done_key, 0, {}, {}, done);
+  std::optional<TreeRoots> trees;
+  if (attempt->claimed_alice && !payload->empty()) trees = noise::PlantTrees(attempt->transport);
   return Confirmed{.kem = attempt->kem,
                    .pattern = attempt->pattern,
                    .alice = attempt->claimed_alice,
@@ -71,7 +73,8 @@ Result<Confirmed> Bob::ReceiveConfirm(ByteView noise) {
                    .payload = *std::move(payload),
                    .secret = std::move(attempt->transport.secret),
                    .done = std::move(done),
-                   .offer_payload = std::move(attempt->offer_payload)};
+                   .offer_payload = std::move(attempt->offer_payload),
+                   .trees = std::move(trees)};
 }
 
 Status Confirmed::MayRequestKey(const Kem* peer_kem) const {

@@ -42,9 +42,24 @@ Status CheckKeyLength(size_t length) {
 }
 
 Status KeyRequest::Check(std::chrono::seconds max_lifetime) const {
+  if (enrolment) {
+    const bool alone =
+        label.empty() && (length | lifetime_seconds | claim_seconds) == 0 && !rotation;
+    if (alone && enrolment->secret.size() == Enrolment::kSecretSize) return {};
+    return Error(Reason::kInvalidArgument, "an enrolment has a secret of ", Enrolment::kSecretSize,
+                 " bytes, and comes with no other field");
+  }
   if (lifetime() > max_lifetime) {
     return Error(Reason::kInvalidArgument, "a lifetime of ", lifetime().count(),
                  " seconds is above the limit of ", max_lifetime.count(), " seconds");
+  }
+  if (claim_seconds != 0 && !rotation) {
+    return Error(Reason::kInvalidArgument, "claim_seconds must be 0 outside a rotation");
+  }
+  if (tree_lifetime() > max_lifetime) {
+    return Error(Reason::kInvalidArgument, "a lifetime of ", lifetime().count(),
+                 " seconds and a claim window of ", claim_seconds,
+                 " are together above the limit of ", max_lifetime.count(), " seconds");
   }
   if (rotation) {
     if (label.empty() && length == 0) return {};

@@ -53,7 +53,7 @@ std::string ProtocolName(Pattern pattern, const Kem& kem) {
 template <size_t kOutputs>
 std::array<Key, kOutputs> Hkdf(const Key& chaining_key, ByteView input) {
   Secret<std::array<uint8_t, kOutputs * kHashSize>> all;
-  HkdfExpand(HkdfExtract(chaining_key.Expose(), input), {}, all.Expose());
+  HkdfExpand(HkdfExtract(chaining_key.Expose(), {input}), {}, all.Expose());
   std::array<Key, kOutputs> outputs;
   for (size_t i = 0; i < kOutputs; ++i) {
     std::copy_n(&all.Expose()[i * kHashSize], kHashSize, outputs[i].Expose().begin());
@@ -122,10 +122,8 @@ std::optional<Bytes> SymmetricState::DecryptAndHash(ByteView ciphertext) {
 
 Transport SymmetricState::Split() const {
   auto [k1, k2] = Hkdf<2>(chaining_key_, {});
-  Secret<std::array<uint8_t, 2 * kHashSize>> both;
-  std::ranges::copy(k1.Expose(), both.Expose().begin());
-  std::ranges::copy(k2.Expose(), both.Expose().begin() + kHashSize);
-  return {std::move(k1), std::move(k2), SessionSecret(HkdfExtract(hash_, both.Expose()))};
+  SessionSecret secret(HkdfExtract(hash_, {k1.Expose(), k2.Expose()}));
+  return {std::move(k1), std::move(k2), std::move(secret), hash_};
 }
 
 HandshakeState::HandshakeState(Pattern pattern, const Kem& kem, std::optional<Identity> identity,

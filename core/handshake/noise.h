@@ -22,7 +22,10 @@ struct Transport {
   Key confirm_key;
   Key done_key;
   SessionSecret secret;
+  Digest hash;
 };
+
+TreeRoots PlantTrees(const Transport& transport);
 
 // Section 5.2.
 class SymmetricState {

@@ -32,7 +32,7 @@ void HashInto(Digest& out, ByteView first, Concatenation rest) {
 #pragma GCC diagnostic pop
 
 // RFC 2104.
-Key Hmac(const Digest& key, Concatenation message) {
+Key Hmac(ByteView key, Concatenation message) {
   Secret<std::array<uint8_t, SHA256_CBLOCK>> pad;
   std::ranges::copy(key, pad.Expose().begin());
   Key inner;
@@ -83,7 +83,7 @@ Digest Sha256(Concatenation parts) {
   return digest;
 }
 
-Key HkdfExtract(const Digest& salt, ByteView input) { return Hmac(salt, {input}); }
+Key HkdfExtract(ByteView salt, Concatenation input) { return Hmac(salt, input); }
 
 void HkdfExpand(const Key& key, ByteView info, std::span<uint8_t> out) {
   Key block;

@@ -18,8 +18,8 @@ using Concatenation = std::initializer_list<ByteView>;
 
 Digest Sha256(Concatenation parts);
 
-// RFC 5869.
-Key HkdfExtract(const Digest& salt, ByteView input);
+// RFC 5869. A salt has at most 64 bytes.
+Key HkdfExtract(ByteView salt, Concatenation input);
 void HkdfExpand(const Key& key, ByteView info, std::span<uint8_t> out);
 
 // With Noise's encoding of the nonce. Seal appends the ciphertext and its tag to `out`.

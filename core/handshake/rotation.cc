@@ -27,6 +27,13 @@ Rotation::Duration Rotation::Timeout(const Kem& kem) {
 Rotation::Rotation(const Fingerprint& own, const Fingerprint& peer, Time now)
     : leads_(own < peer), newest_answer_(now) {}
 
+void Rotation::SetFingerprints(const Fingerprint& own, const Fingerprint& peer, Time now) {
+  const bool led = std::exchange(leads_, own < peer);
+  if (led || !leads_) return;
+  following_ = false;
+  due_ = std::min(due_, now);  // From now on it refuses the peer's rotations.
+}
+
 void Rotation::SetInterval(std::optional<Duration> interval, Time now) {
   if (interval == interval_) return;
   interval_ = interval;

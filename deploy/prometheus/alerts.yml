@@ -47,6 +47,12 @@ groups:
         annotations:
           summary: "pqkxd keeps refusing callers for a limit: {{ $labels.reason }}"
 
+      - alert: PqkxInstantKeysDropped
+        expr: increase(pqkx_instant_dropped_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Keys from {{ $labels.peer }} were dropped for a limit, and cannot be claimed"
+
       - alert: PqkxWireGuardKeyNotInPlace
         expr: pqkx_wireguard_key_in_place == 0
         for: 2m

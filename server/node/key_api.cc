@@ -40,33 +40,42 @@ std::optional<Key> KeyWatch::Current() const {
              key->expires};
 }
 
-async::Handle KeyApi::Create(const Caller& caller, const KeyUse& use, async::Duration lifetime,
-                             async::Duration patience,
+async::Handle KeyApi::Create(const Caller& caller, const KeyUse& use, const CreateOptions& options,
                              const async::Callback<Result<CreatedKey>>& done) {
-  const auto started = StartCreate(caller, use, lifetime, patience, done);
+  const auto started = StartCreate(caller, use, options, done);
   if (started) return *started;
   done(started.error());
   return nullptr;
 }
 
 Result<async::Handle> KeyApi::StartCreate(const Caller& caller, const KeyUse& use,
-                                          async::Duration lifetime, async::Duration patience,
+                                          const CreateOptions& options,
                                           const async::Callback<Result<CreatedKey>>& done) {
-  const KeyRequest request = PQKX_TRY(ToKeyRequest(use, lifetime));
+  const KeyRequest request = PQKX_TRY(ToKeyRequest(use, options.lifetime));
   const auto peer = PQKX_TRY(node_.FindPeer(use.peer));
+  Result<Key> instant = options.fresh
+                            ? Error(Reason::kFailedPrecondition, "a fresh key needs a handshake")
+                            : peer->MakeKey(request);
+  if (instant) {
+    Log(caller, use, "created instant key ", instant->id);
+    done(CreatedKey{*std::move(instant), /*attempts=*/0, /*instant=*/true});
+    return async::Handle();
+  }
   if (peer->config().endpoints.empty()) {
     return Error(Reason::kFailedPrecondition, "peer ", Quoted(use.peer),
-                 " has no endpoint, so this host cannot call it; give it one, or create the key "
-                 "there and claim it here");
+                 " has no endpoint, so this host cannot call it, and ", instant.error().message(),
+                 "; give it one, create the key there and claim it here, or set --instant and "
+                 "--claim-window there");
   }
   // It ends a little before the caller gives up, who then hears which step the peer was stuck at.
   const exchange::Limit limit{
       .hard = std::min<async::Duration>(
-          patience / 10 * 9, kStepsInACreate * std::chrono::seconds(node_.limits().step_seconds))};
+          options.patience / 10 * 9,
+          kStepsInACreate * std::chrono::seconds(node_.limits().step_seconds))};
   return peer->CreateKey(request, limit, [this, caller, use, request, done](const auto& report) {
     if (!report.secret) return done(FromPeer(use.peer, report.secret.error()));
     const KeyId& id = report.secret->id();
-    Log(caller, use, "created key " + id.ToHex());
+    Log(caller, use, "created key ", id);
     // The peer's clock for this key started after Confirm left.
     const async::Time expires = node_.Now() - report.times.confirm + request.lifetime();
     done(CreatedKey{{id, report.secret->DeriveKey(request.label, request.length).value(), expires},
@@ -91,7 +100,7 @@ Status KeyApi::StartClaim(const Caller& caller, const KeyUse& use, std::string_v
   const auto peer = PQKX_TRY(node_.FindPeer(use.peer));
   peer->ClaimKey({id, use.label, std::string(request_id)},
                  [this, caller, use, done](Result<Key> key) {
-                   if (key) Log(caller, use, "claimed key " + key->id.ToHex());
+                   if (key) Log(caller, use, "claimed key ", key->id);
                    done(std::move(key));
                  });
   return {};
@@ -105,9 +114,10 @@ Result<KeyWatch> KeyApi::Watch(const Caller& caller, KeyUse use) {
   return KeyWatch(std::move(peer), std::move(use));
 }
 
-void KeyApi::Log(const Caller& caller, const KeyUse& use, std::string_view deed) const {
+void KeyApi::Log(const Caller& caller, const KeyUse& use, std::string_view deed,
+                 const std::optional<KeyId>& id) const {
   node_.environment().monitor.Log(Monitor::Level::kDebug, "peer ", use.peer, ": ", caller.name, " ",
-                                  deed, " for ", use.label);
+                                  deed, id ? id->ToHex() : "", " for ", use.label);
 }
 
 }  // namespace pqkx::server

@@ -17,9 +17,16 @@ struct KeyUse {
   uint32_t length = 0;  // 0 means kDefaultKeyLength.
 };
 
+struct CreateOptions {
+  async::Duration lifetime{};  // 0 means kDefaultKeyLifetime.
+  async::Duration patience{};  // How long the caller will wait.
+  bool fresh = false;
+};
+
 struct CreatedKey {
   Key key;
   int attempts;
+  bool instant = false;
 };
 
 // One label's view of a peer's rotating key.
@@ -42,9 +49,9 @@ class KeyApi {
  public:
   explicit KeyApi(Node& node) : node_(node) {}
 
-  // `patience` is how long the caller will wait. Dropping the handle drops the work.
+  // Dropping the handle drops the work.
   [[nodiscard]] async::Handle Create(const Caller& caller, const KeyUse& use,
-                                     async::Duration lifetime, async::Duration patience,
+                                     const CreateOptions& options,
                                      const async::Callback<Result<CreatedKey>>& done);
 
   void Claim(const Caller& caller, const KeyUse& use, std::string_view key_id,
@@ -54,11 +61,12 @@ class KeyApi {
 
  private:
   Result<async::Handle> StartCreate(const Caller& caller, const KeyUse& use,
-                                    async::Duration lifetime, async::Duration patience,
+                                    const CreateOptions& options,
                                     const async::Callback<Result<CreatedKey>>& done);
   Status StartClaim(const Caller& caller, const KeyUse& use, std::string_view key_id,
                     std::string_view request_id, const async::Callback<Result<Key>>& done);
-  void Log(const Caller& caller, const KeyUse& use, std::string_view deed) const;
+  void Log(const Caller& caller, const KeyUse& use, std::string_view deed,
+           const std::optional<KeyId>& id = {}) const;
 
   Node& node_;
 };

@@ -4,10 +4,12 @@
 #include <string>
 
 #include "common/async/executor.h"
-#include "pqkx/identity.h"
-#include "pqkx/keys.h"
+#include "pqkx/key_tree.h"
 
 namespace pqkx::server {
+
+// Tells one peer's keys from another's. Unlike its fingerprint, it outlasts a new identity.
+using PeerId = std::array<uint8_t, 32>;
 
 struct Key {
   KeyId id;
@@ -32,19 +34,31 @@ class KeyStore {
     size_t in_all;    // Counts those kept for a repeated claim too.
   };
 
+  struct TreeCounts {
+    size_t held = 0;
+    uint64_t claimed = 0;
+    uint64_t dropped = 0;
+  };
+
   virtual ~KeyStore() = default;
 
-  // kResourceExhausted past the quota: it never drops a key to make room.
-  virtual void Put(const Fingerprint& peer, std::string label, Key key, Quota quota,
+  // kResourceExhausted past the quota: it never drops such a key to make room.
+  virtual void Put(const PeerId& peer, std::string label, Key key, Quota quota,
                    async::Callback<Status> done) = 0;
 
+  // Keeps the tree from which the peer makes instant keys, for Take. Trees and the leaves that Take
+  // passes over count against the quota. Past it, the peer's oldest are dropped, but never its last
+  // tree.
+  virtual void Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) = 0;
+
   // kNotFound unless the peer, the id and the label all match, and then the key stays in place.
-  virtual void Take(const Fingerprint& peer, Claim claim, async::Callback<Result<Key>> done) = 0;
+  virtual void Take(const PeerId& peer, Claim claim, async::Callback<Result<Key>> done) = 0;
 
   // Wipes the peer's keys.
-  virtual void Drop(const Fingerprint& peer) = 0;
+  virtual void Drop(const PeerId& peer) = 0;
 
-  virtual size_t Unclaimed(const Fingerprint& peer) const = 0;
+  virtual size_t Unclaimed(const PeerId& peer) const = 0;
+  virtual TreeCounts CountTrees(const PeerId& peer) const = 0;
 };
 
 }  // namespace pqkx::server

@@ -35,15 +35,19 @@ void Node::ChangePeers(const std::vector<std::string>& removed,
   for (const std::string& name : removed) Remove(name);
   for (const config::Peer& config : changed) {
     const auto old = peers_.find(config.name);
-    if (old != peers_.end() && old->second->config().fingerprint != config.fingerprint) {
+    if (old == peers_.end()) continue;
+    if (old->second->CanBecome(config)) {
+      ForgetFingerprints(old->second->config(), &config);
+    } else {
       Remove(config.name);
     }
   }
   for (const config::Peer& config : changed) {
     std::shared_ptr<Peer>& peer = peers_[config.name];
-    if (!peer) peer = std::make_shared<Peer>(shared_, config.fingerprint);
+    if (!peer) peer = std::make_shared<Peer>(shared_, config);
     peer->Configure(config);
-    by_fingerprint_[config.fingerprint] = peer;
+    for (const Fingerprint& fingerprint : config.Fingerprints())
+      by_fingerprint_[fingerprint] = peer;
     WarnIfRefused(*peer);
   }
   shared_.limits = configured_limits_.ForPeers(peers_.size());
@@ -53,10 +57,30 @@ void Node::Remove(const std::string& name) {
   const auto entry = peers_.extract(name);
   if (!entry) return;
   Peer& peer = *entry.mapped();
-  by_fingerprint_.erase(peer.config().fingerprint);
-  environment().public_keys.Forget(peer.config().fingerprint);
+  ForgetFingerprints(peer.config(), nullptr);
   environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys wiped");
   peer.Close(Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
+}
+
+void Node::ForgetFingerprints(const config::Peer& old, const config::Peer* next) {
+  for (const Fingerprint& fingerprint : old.Fingerprints()) {
+    if (next && next->Accepts(fingerprint)) continue;
+    by_fingerprint_.erase(fingerprint);
+    environment().public_keys.Forget(fingerprint);
+  }
+}
+
+void Node::SetIdentity(Identity identity) {
+  shared_.identity = std::move(identity);
+  environment().monitor.Log(Monitor::Level::kInfo, "this host now has the identity ",
+                            shared_.identity.fingerprint().ToHex());
+  for (const auto& [name, peer] : peers_) peer->OwnIdentityChanged();
+}
+
+async::Handle Node::Enrol(Applicant applicant, async::Callback<Status> done) {
+  if (registrar_) return registrar_(std::move(applicant), std::move(done));
+  done(CheckSecret(applicant, nullptr));
+  return nullptr;
 }
 
 void Node::WarnIfRefused(const Peer& peer) const {
@@ -77,6 +101,7 @@ void Node::RetryNow() {
 void Node::Close() {
   if (std::exchange(closed_, true)) return;
   set_refresh([](std::string_view) {});
+  registrar_ = nullptr;
   streams_.Close(Stopping());
   by_fingerprint_.clear();
   for (const auto& [name, peer] : std::exchange(peers_, {})) peer->Close(Stopping());

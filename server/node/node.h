@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/node/allow_list.h"
+#include "server/node/enrolment.h"
 #include "server/node/peer.h"
 
 namespace pqkx::server {
@@ -19,13 +20,21 @@ class Node {
 
   void Allow(AllowList allowed);
 
-  // Removals come first. A name with a new fingerprint is another host, and inherits no key.
+  // Removals come first. A name with a new fingerprint is another host, and inherits no key, unless
+  // that was its next_fingerprint.
   void ChangePeers(const std::vector<std::string>& removed,
                    const std::vector<config::Peer>& changed);
 
   // `refresh` is called before each use of a peer, with its name if that is known, and may call
   // ChangePeers. So a peer is known once its file is there, and gone once that is.
   void set_refresh(std::function<void(std::string_view name)> refresh);
+
+  // Later handshakes prove this one. Keys are kept.
+  void SetIdentity(Identity identity);
+
+  // Without a registrar, no invitation is known.
+  void set_registrar(Registrar registrar) { registrar_ = std::move(registrar); }
+  [[nodiscard]] async::Handle Enrol(Applicant applicant, async::Callback<Status> done);
 
   // Says why a peer may be missing, in the error for an unknown one.
   void set_reload_error(std::string error) { reload_error_ = std::move(error); }
@@ -53,6 +62,7 @@ class Node {
 
  private:
   void Remove(const std::string& name);
+  void ForgetFingerprints(const config::Peer& old, const config::Peer* next);
   void WarnIfRefused(const Peer& peer) const;
 
   const config::Limits configured_limits_;
@@ -61,6 +71,7 @@ class Node {
   std::shared_ptr<const AllowList> allowed_;
   StreamTable streams_;
   LogThrottle refusal_log_;
+  Registrar registrar_;
   std::string reload_error_;
   bool closed_ = false;
 

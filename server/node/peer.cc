@@ -37,11 +37,17 @@ Bytes NewMark(Random& random) {
 
 }  // namespace
 
-Peer::Peer(Shared& shared, const Fingerprint& fingerprint)
+Peer::Peer(Shared& shared, const config::Peer& config)
     : shared_(shared),
       environment_(shared.environment),
+      id_(Fingerprint::Of(AsBytes(config.name)).bytes),
+      proved_(config.fingerprint),
       timer_(environment_.executor),
-      rotation_(shared.identity.fingerprint(), fingerprint, Now()) {}
+      rotation_(shared.identity.fingerprint(), config.fingerprint, Now()) {}
+
+bool Peer::CanBecome(const config::Peer& config) const {
+  return config.Continues(config_) && (!next_proved_ || config.Accepts(*config_.next_fingerprint));
+}
 
 void Peer::Configure(const config::Peer& config) {
   const bool relinked =
@@ -49,10 +55,20 @@ void Peer::Configure(const config::Peer& config) {
   if (config.endpoints != config_.endpoints || config.keepalive != config_.keepalive) {
     key_initiator_.reset();
   }
-  if (relinked || !config.rotate) rotation_initiator_.reset();
-  if (relinked || config.scheme != config_.scheme) {
+  if (relinked || !config.rotate) {
+    rotation_initiator_.reset();
+    DoubtTree(/*from_peer=*/false);
+  }
+  const bool identity_dropped = !config.Accepts(proved_);
+  if (identity_dropped) proved_ = config.fingerprint;
+  next_proved_ &= config.next_fingerprint == config_.next_fingerprint;
+  rotation_.SetFingerprints(shared_.identity.fingerprint(), proved_, Now());
+  if (relinked || identity_dropped || config.scheme != config_.scheme ||
+      config.ClaimWindow() != config_.ClaimWindow()) {
     rotation_.SetInterval(std::nullopt, Now());  // So that the next one is due at once.
     last_error_.clear();
+    instant_refusal_.clear();
+    skip_instant_ = false;
   }
   shared_.peers_called += size_t{config.rotate.has_value()} - size_t{config_.rotate.has_value()};
   config_ = config;
@@ -61,11 +77,29 @@ void Peer::Configure(const config::Peer& config) {
   Advance();
 }
 
+void Peer::Proved(const Fingerprint& fingerprint) {
+  next_proved_ |= fingerprint == config_.next_fingerprint;
+  if (std::exchange(proved_, fingerprint) == fingerprint) return;
+  Log(Level::kInfo, "it now has the identity ", fingerprint.ToHex());
+  rotation_.SetFingerprints(shared_.identity.fingerprint(), proved_, Now());
+  Advance();
+}
+
+// A peer that was not told shows at once, while the key in force has time left.
+void Peer::OwnIdentityChanged() {
+  rotation_.SetFingerprints(shared_.identity.fingerprint(), proved_, Now());
+  rotation_.StreamEnded(Now());
+  in_step_ = true;
+  Advance();
+}
+
 void Peer::Close(const Error& why) {
   closed_ = true;
   if (config_.rotate) --shared_.peers_called;
   timer_.Cancel();
-  environment_.store.Drop(config_.fingerprint);
+  environment_.store.Drop(id_);
+  tree_.reset();
+  tree_awaiting_done_.reset();
   turn_.reset();
   rotation_call_.reset();
   key_initiator_.reset();
@@ -100,8 +134,30 @@ async::Handle Peer::CreateKey(const KeyRequest& request, exchange::Limit limit,
   });
 }
 
+Result<Key> Peer::MakeKey(const KeyRequest& request) {
+  if (UsableTree() == nullptr) {
+    return Error(Reason::kFailedPrecondition, "no rotation with instant keys is in force");
+  }
+  if (const async::Duration left = tree_->claimable_until - Now(); left < request.lifetime()) {
+    return Error(Reason::kFailedPrecondition, "an instant key would last only ",
+                 left / std::chrono::seconds(1), " s, not ", request.lifetime().count());
+  }
+  InstantKey key = PQKX_TRY(tree_->tree.Make(request.label, request.length));
+  ++instant_keys_made_;
+  return Key{key.id, std::move(key.secret), tree_->claimable_until};
+}
+
+const OwnTree* Peer::UsableTree() const {
+  return tree_ && rotating_key() && tree_->IsUsedWith(config_) ? &*tree_ : nullptr;
+}
+
+KeyStore::Quota Peer::Quota() const {
+  return {static_cast<size_t>(shared_.limits.keys_per_peer),
+          static_cast<size_t>(shared_.limits.keys)};
+}
+
 void Peer::ClaimKey(Claim claim, async::Callback<Result<Key>> done) {
-  environment_.store.Take(config_.fingerprint, std::move(claim),
+  environment_.store.Take(id_, std::move(claim),
                           [self = shared_from_this(), done = std::move(done)](Result<Key> key) {
                             if (!self->closed_) return done(std::move(key));
                             done(Error(Reason::kNotFound, "the peer has been removed"));
@@ -119,11 +175,8 @@ void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,
   last_seen_ = Now();
   auto derived = secret.DeriveKey(request.label, request.length);
   if (!derived) return done(derived.error());
-  const KeyStore::Quota quota{static_cast<size_t>(shared_.limits.keys_per_peer),
-                              static_cast<size_t>(shared_.limits.keys)};
   environment_.store.Put(
-      config_.fingerprint, request.label,
-      {secret.id(), *std::move(derived), Now() + request.lifetime()}, quota,
+      id_, request.label, {secret.id(), *std::move(derived), Now() + request.lifetime()}, Quota(),
       [self = shared_from_this(), done = std::move(done)](const Status& stored) {
         if (self->closed_)
           return done(Error(Reason::kUnavailable, "this host has dropped the key"));
@@ -137,13 +190,20 @@ void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,
 Status Peer::AcceptRotation(Arrival arrival) {
   const async::Time now = Now();
   last_seen_ = now;
-  PQKX_TRY(rotation_.Accept(std::move(arrival.secret), arrival.lifetime, arrival.answered, now));
+  const async::Duration lifetime = arrival.request.lifetime();
+  PQKX_TRY(rotation_.Accept(std::move(arrival.secret), lifetime, arrival.answered, now));
+  tree_.reset();
+  if (arrival.request.claim_seconds != 0) {
+    const async::Duration kept = arrival.request.tree_lifetime();
+    environment_.store.Plant(id_, KeyTree(std::move(arrival.roots.alice)), now + kept, Quota());
+    tree_ = OwnTree{KeyTree(std::move(arrival.roots.bob)), arrival.answered + kept};
+  }
 
   const bool was_cloned = clones_.peer_is_cloned(now);
-  clones_.Accepted(arrival.connection_id, arrival.mark, arrival.lifetime, now);
+  clones_.Accepted(arrival.connection_id, arrival.mark, lifetime, now);
   if (!was_cloned && clones_.peer_is_cloned(now)) Log(Level::kWarning, kPeerIsCloned);
   const auto displaced = std::exchange(rotation_stream_, arrival.stream).lock();
-  if (displaced && displaced != arrival.stream && clones_.MayTellDisplaced(arrival.lifetime, now)) {
+  if (displaced && displaced != arrival.stream && clones_.MayTellDisplaced(lifetime, now)) {
     displaced->End(Error(Reason::kAborted, "another stream has rotated your key"));
   }
   KeyChanged();
@@ -154,6 +214,7 @@ Status Peer::AcceptRotation(Arrival arrival) {
 void Peer::StreamEnded(const Stream& stream) {
   if (rotation_stream_.lock().get() != &stream) return;
   rotation_stream_.reset();
+  DoubtTree(/*from_peer=*/true);
   rotation_.StreamEnded(Now());
   Advance();
 }
@@ -178,20 +239,34 @@ client::PeerStatus Peer::GetStatus() const {
       .fingerprint = config_.fingerprint.ToHex(),
       .endpoint = config_.EndpointText(),
       .scheme = config_.scheme,
-      .stored_keys = static_cast<uint32_t>(environment_.store.Unclaimed(config_.fingerprint)),
+      .stored_keys = static_cast<uint32_t>(environment_.store.Unclaimed(id_)),
       .role = rotation_.role() == Role::kNone && awaited ? Role::kResponder : rotation_.role(),
       .rotate = config_.rotate,
-      .last_error = rotation_.last_error().empty() ? last_error_ : rotation_.last_error(),
+      .last_error = LastError(),
       .keepalive = config_.keepalive,
       .expect_rotation = config_.expect_rotation,
       .wireguard = config_.wireguard ? config_.wireguard->ToString() : "",
       .fault = Fault(),
-      .failures = failures_};
+      .failures = failures_,
+      .instant = config_.instant,
+      .claim_window = config_.claim_window,
+      .next_fingerprint = config_.next_fingerprint ? config_.next_fingerprint->ToHex() : "",
+      .switched = proved_ == config_.next_fingerprint,
+      .invitation = config_.invitation};
+  const KeyStore::TreeCounts trees = environment_.store.CountTrees(id_);
+  status.instant_keys = {{}, instant_keys_made_, trees.claimed, trees.held, trees.dropped};
+  if (const OwnTree* tree = UsableTree())
+    status.instant_keys.expires_in = tree->claimable_until - now;
   if (const Rotation::InForce* key = rotating_key()) {
     status.key = {key->secret.id().ToHex(), now - key->since, key->expires - now};
   }
   if (last_seen_) status.last_seen = now - *last_seen_;
   return status;
+}
+
+std::string Peer::LastError() const {
+  if (!rotation_.last_error().empty()) return rotation_.last_error();
+  return last_error_.empty() ? instant_refusal_ : last_error_;
 }
 
 std::string Peer::Fault() const {
@@ -211,10 +286,13 @@ std::unique_ptr<exchange::Initiator> Peer::NewInitiator(exchange::Initiator::Opt
 async::Handle Peer::Handshake(exchange::Initiator& initiator, const KeyRequest& request,
                               exchange::Limit limit,
                               async::Callback<client::HandshakeReport> done) {
-  client::HandshakeOptions options{.kem = kem_,
-                                   .bob = config_.fingerprint,
-                                   .identity = shared_.identity,
-                                   .key_request = request};
+  client::HandshakeOptions options{
+      .kem = kem_,
+      .bob = config_.fingerprint,
+      .identity = shared_.identity,
+      .key_request = request,
+      .next_bob = config_.next_fingerprint,
+      .before_confirm = std::bind_front(&Peer::BeforeConfirm, this, request)};
   auto count = [self = shared_from_this(), kem = kem_,
                 done = std::move(done)](client::HandshakeReport report) {
     const auto latency = report.secret ? std::optional(report.times.to_done()) : std::nullopt;
@@ -228,15 +306,30 @@ async::Handle Peer::Handshake(exchange::Initiator& initiator, const KeyRequest& 
   return initiator.Handshake(std::move(options), limit, std::move(count));
 }
 
+// Bob may make keys as soon as he has Confirm, whether or not Done arrives.
+Status Peer::BeforeConfirm(const KeyRequest& request, const Fingerprint& bob, const Alice& alice) {
+  if (!config_.Accepts(bob)) {
+    return Error(Reason::kUnauthenticated, "its identity ", bob.ToHex(), " has just been dropped");
+  }
+  Proved(bob);
+  if (request.claim_seconds == 0) return {};
+  TreeRoots roots = PQKX_TRY(alice.PlantTrees());
+  const async::Time end = Now() + request.tree_lifetime();
+  environment_.store.Plant(id_, KeyTree(std::move(roots.bob)), end, Quota());
+  tree_awaiting_done_ = OwnTree{KeyTree(std::move(roots.alice)), end};
+  return {};
+}
+
 void Peer::Rotate() {
   const auto self = shared_from_this();
   shared_.refresh(std::string(config_.name));
   if (closed_) return;
-  const std::optional<KeyRequest> request = rotation_.Start(Now());
+  std::optional<KeyRequest> request = rotation_.Start(Now());
   if (!request) {
     turn_.reset();
     return Advance();
   }
+  if (!skip_instant_) request->claim_seconds = config_.ClaimWindow().count();
   if (!rotation_initiator_) {
     exchange::Initiator::Options options{
         .max_streams = 1,
@@ -259,8 +352,19 @@ void Peer::OnRotationEnd(client::HandshakeReport report) {
   failing_since_ = report.secret ? std::nullopt : std::optional(failing_since_.value_or(Now()));
   const Rotation::Timing timing = NextTiming(report);
   in_step_ = !report.secret;
+  std::optional<OwnTree> planted = std::exchange(tree_awaiting_done_, std::nullopt);
+  if (report.secret) {
+    skip_instant_ = false;
+    if (planted) instant_refusal_.clear();
+  } else if (planted && report.secret.error().reason() == Reason::kUnimplemented) {
+    skip_instant_ = true;
+    instant_refusal_ = report.secret.error().message();
+  }
   if (rotation_.Finish(std::move(report.secret), report.confirm_sent, Now(), timing)) {
+    tree_ = std::move(planted);
     KeyChanged();
+  } else {
+    DoubtTree(/*from_peer=*/false);
   }
   const std::string& error = rotation_.last_error();
   if (error != earlier_error && error.empty()) Log(Level::kInfo, "rotation works again");
@@ -301,8 +405,14 @@ void Peer::OnOwnStreamEnd(const Error& error) {
     if (key_initiator_) key_initiator_->DropChannel();
   }
   in_step_ = true;
+  DoubtTree(/*from_peer=*/false);
   rotation_.StreamEnded(retry);
   Advance();
+}
+
+// The stream on which the peer rotates, or that on which this host does, has ended.
+void Peer::DoubtTree(bool from_peer) {
+  if (tree_ && rotation_.in_force()->from_peer == from_peer) tree_->stream_ended = true;
 }
 
 void Peer::KeyChanged() {
@@ -320,6 +430,7 @@ void Peer::Advance() {
   const async::Time now = Now();
   if (rotation_.Expire(now)) {
     Log(Level::kWarning, "the rotating key has expired");
+    tree_.reset();
     KeyChanged();
   }
   if (!turn_ && rotation_.state(now) == Rotation::State::kDue) {

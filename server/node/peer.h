@@ -9,6 +9,7 @@
 #include "pqkx/rotation.h"
 #include "server/node/clone_watch.h"
 #include "server/node/environment.h"
+#include "server/node/own_tree.h"
 #include "server/node/pacer.h"
 #include "server/node/stream_table.h"
 
@@ -38,17 +39,26 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // A rotation that the peer has confirmed.
   struct Arrival {
     SessionSecret secret;
-    async::Duration lifetime;
+    TreeRoots roots;
+    KeyRequest request;
     async::Time answered;
     uint64_t connection_id;
     Bytes mark;  // See CloneWatch.
     std::shared_ptr<Stream> stream;
   };
 
-  Peer(Shared& shared, const Fingerprint& fingerprint);
+  Peer(Shared& shared, const config::Peer& config);
 
-  // The first settings, or new ones with the same fingerprint. Keys are kept.
+  // Whether its keys may stay under these settings: they are for the same host, and withdraw no
+  // next identity that has been used.
+  bool CanBecome(const config::Peer& config) const;
+
+  // The first settings, or ones that it can become. Keys are kept.
   void Configure(const config::Peer& config);
+
+  // The peer has proved one of its identities; or this host has a new one.
+  void Proved(const Fingerprint& fingerprint);
+  void OwnIdentityChanged();
 
   // Wipes every key, stops every handshake, and ends the watchers with `why`.
   void Close(const Error& why);
@@ -56,6 +66,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // Asks the peer to keep a key. It must have an endpoint.
   async::Handle CreateKey(const KeyRequest& request, exchange::Limit limit,
                           async::Callback<client::HandshakeReport> done);
+
+  // An instant key that can be claimed for the lifetime that is asked for, or why there is none.
+  Result<Key> MakeKey(const KeyRequest& request);
+
   void ClaimKey(Claim claim, async::Callback<Result<Key>> done);
   void Watch(const std::shared_ptr<Watcher>& watcher);
 
@@ -84,6 +98,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
     environment_.monitor.Log(level, "peer ", config_.name, ": ", parts...);
   }
 
+  KeyStore::Quota Quota() const;
+  const OwnTree* UsableTree() const;
+  Status BeforeConfirm(const KeyRequest& request, const Fingerprint& bob, const Alice& alice);
+
   std::unique_ptr<exchange::Initiator> NewInitiator(exchange::Initiator::Options options);
   async::Handle Handshake(exchange::Initiator& initiator, const KeyRequest& request,
                           exchange::Limit limit, async::Callback<client::HandshakeReport> done);
@@ -92,7 +110,9 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void OnRotationEnd(client::HandshakeReport report);
   Rotation::Timing NextTiming(const client::HandshakeReport& report) const;
   void OnOwnStreamEnd(const Error& error);
+  void DoubtTree(bool from_peer);
   void KeyChanged();
+  std::string LastError() const;
   std::string Fault() const;
 
   // Does whatever is due, and sets the timer. Follows every change.
@@ -100,7 +120,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
   Shared& shared_;
   const Environment& environment_;
+  const PeerId id_;
   config::Peer config_;
+  Fingerprint proved_;        // Last, or else the first that it was given.
+  bool next_proved_ = false;  // Ever, so that keys may have come from the next identity.
   const Kem* kem_ = nullptr;
   bool closed_ = false;
   async::Timer timer_;
@@ -119,6 +142,14 @@ class Peer : public std::enable_shared_from_this<Peer> {
   bool in_step_ = true;  // The next rotation may follow an event that all the peers shared.
   std::weak_ptr<Stream> rotation_stream_;  // The one on which the peer last rotated.
   CloneWatch clones_;
+
+  std::optional<OwnTree> tree_;
+  std::optional<OwnTree> tree_awaiting_done_;
+  uint64_t instant_keys_made_ = 0;
+  // A peer of a release without instant keys refuses them. The next rotation then asks for none.
+  std::string instant_refusal_;
+  bool skip_instant_ = false;
+
   std::vector<std::weak_ptr<Watcher>> watchers_;
 };
 

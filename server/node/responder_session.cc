@@ -64,7 +64,9 @@ Status ResponderSession::OnOffer(Request offer) {
                    "the connection is older than this host's limits.connection_age_seconds; open "
                    "another");
     }
-    if (allowed_ != node_.allowed()) {  // The first Offer, or the first since a reload.
+    // The first Offer, or the first since a reload.
+    if (allowed_ != node_.allowed() || bobs_fingerprint_ != node_.identity().fingerprint()) {
+      bobs_fingerprint_ = node_.identity().fingerprint();
       bob_.emplace(node_.identity(), node_.allowed()->kems(), node_.limits().attempts);
       allowed_ = node_.allowed();
     }
@@ -124,40 +126,57 @@ Status ResponderSession::OnConfirm(ByteView noise) {
     return {};
   }
 
+  const Result<KeyRequest> request = stream_->Decode(confirmed.payload);
+  Wipe(confirmed.payload.data(), confirmed.payload.size());  // An enrolment holds a secret.
+
   const auto peer = confirmed.alice ? node_.FindPeer(*confirmed.alice) : nullptr;
   if (closed_) return {};  // Its peer has just been found removed.
-  if (peer) connection_->is_peer = true;
+  if (peer) {
+    connection_->is_peer = true;
+    peer->Proved(*confirmed.alice);
+  }
   const auto conclude = [self = shared_from_this(), peer,
                          done = std::move(confirmed.done)](const Status& granted) {
     if (granted) return self->SendDone(done);
     if (peer && granted.error().reason() != Reason::kAborted) peer->CountFailure();
     self->End(granted.error());
   };
-  const Result<KeyRequest> request = Authorize(confirmed, peer.get());
-  if (!request) {
-    conclude(request.error());
+  if (request && request->enrolment && confirmed.alice) return Enrol(confirmed, *request, conclude);
+  if (const Status authorized = Authorize(confirmed, request, peer.get()); !authorized) {
+    conclude(authorized);
   } else if (request->rotation) {
-    conclude(AcceptRotation(peer, confirmed, request->lifetime()));
+    conclude(AcceptRotation(peer, confirmed, *request));
   } else {
     peer->StoreKey(*request, confirmed.secret, conclude);
   }
   return {};
 }
 
-Result<KeyRequest> ResponderSession::Authorize(const Confirmed& confirmed, const Peer* peer) const {
+Status ResponderSession::Authorize(const Confirmed& confirmed, const Result<KeyRequest>& request,
+                                   const Peer* peer) const {
   PQKX_TRY(confirmed.MayRequestKey(peer ? &peer->kem() : nullptr));
-  KeyRequest request = PQKX_TRY(stream_->Decode(confirmed.payload));
-  PQKX_TRY(request.Check(seconds(node_.limits().key_lifetime_seconds)));
-  return request;
+  if (!request) return request.error();
+  return request->Check(seconds(node_.limits().key_lifetime_seconds));
+}
+
+Status ResponderSession::Enrol(const Confirmed& confirmed, const KeyRequest& request,
+                               async::Callback<Status> done) {
+  PQKX_TRY(request.Check());
+  std::string name = PQKX_TRY(config::ParsePeerName(request.enrolment->name));
+  async::Handle enrolment = node_.Enrol({*confirmed.alice, std::move(name), confirmed.kem->name(),
+                                         config::HashOfSecret(request.enrolment->secret.Expose())},
+                                        std::move(done));
+  if (!closed_) enrolment_ = std::move(enrolment);
+  return {};
 }
 
 Status ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
-                                        seconds lifetime) {
-  PQKX_TRY(peer->AcceptRotation({std::move(confirmed.secret), lifetime, handshake_->answered,
-                                 connection_->id, std::move(confirmed.offer_payload),
-                                 shared_from_this()}));
+                                        const KeyRequest& request) {
+  PQKX_TRY(peer->AcceptRotation({std::move(confirmed.secret), *std::move(confirmed.trees), request,
+                                 handshake_->answered, connection_->id,
+                                 std::move(confirmed.offer_payload), shared_from_this()}));
   rotating_peer_ = peer;
-  if (!std::exchange(rotation_lifetime_, lifetime)) ++connection_->rotations;
+  if (!std::exchange(rotation_lifetime_, request.lifetime())) ++connection_->rotations;
   return {};
 }
 
@@ -186,6 +205,7 @@ void ResponderSession::End(const Error& error) {
 void ResponderSession::Close(const Status& status) {
   if (closed_.exchange(true)) return;
   timer_.Cancel();
+  enrolment_.reset();
   if (handshake_) {
     monitor_.CountHandshake(Monitor::Side::kResponder, *handshake_->kem, handshake_->offers,
                             std::nullopt);

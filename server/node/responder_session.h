@@ -56,9 +56,11 @@ class ResponderSession final : public Stream,
   void OnAnswer();
   void AwaitConfirm(async::Time last_look);
   Status OnConfirm(ByteView noise);
-  Result<KeyRequest> Authorize(const Confirmed& confirmed, const Peer* peer) const;
+  Status Authorize(const Confirmed& confirmed, const Result<KeyRequest>& request,
+                   const Peer* peer) const;
+  Status Enrol(const Confirmed& confirmed, const KeyRequest& request, async::Callback<Status> done);
   Status AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
-                        std::chrono::seconds lifetime);
+                        const KeyRequest& request);
   void SendDone(Bytes done);
   void Close(const Status& status);
 
@@ -74,7 +76,9 @@ class ResponderSession final : public Stream,
   std::optional<Bob> bob_;
   std::optional<Result<Bytes>> answer_;
 
+  Fingerprint bobs_fingerprint_;
   std::optional<InProgress> handshake_;
+  async::Handle enrolment_;
   bool has_served_ = false;
   std::weak_ptr<Peer> rotating_peer_;
   std::optional<async::Duration> rotation_lifetime_;

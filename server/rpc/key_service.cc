@@ -80,11 +80,13 @@ class KeyService final : public Service {
       if (!created) return call->Refuse(created.error());
       v1::CreateKeyResponse response;
       response.set_attempts(created->attempts);
+      response.set_instant(created->instant);
       const LentKey lent(*response.mutable_key(), created->key, call->loop.Now());
       call->Reply(response);
     };
-    call->Attach(api_.Create(caller_, {request.peer(), request.label(), request.length()},
-                             rpc::FromProto(request.lifetime()), TimeLeft(call->context), reply));
+    call->Attach(api_.Create(
+        caller_, {request.peer(), request.label(), request.length()},
+        {rpc::FromProto(request.lifetime()), TimeLeft(call->context), request.fresh()}, reply));
   }
 
   void Claim(const std::shared_ptr<UnaryCall<v1::ClaimKeyRequest, v1::ClaimKeyResponse>>& call) {

@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "server/node/key_store.h"
+#include "server/store/tree_store.h"
 
 namespace pqkx::server {
 
@@ -13,14 +13,16 @@ class MemoryStore final : public KeyStore {
  public:
   explicit MemoryStore(async::Executor& executor) : executor_(executor), timer_(executor) {}
 
-  void Put(const Fingerprint& peer, std::string label, Key key, Quota quota,
+  void Put(const PeerId& peer, std::string label, Key key, Quota quota,
            async::Callback<Status> done) override;
-  void Take(const Fingerprint& peer, Claim claim, async::Callback<Result<Key>> done) override;
-  void Drop(const Fingerprint& peer) override;
-  size_t Unclaimed(const Fingerprint& peer) const override;
+  void Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) override;
+  void Take(const PeerId& peer, Claim claim, async::Callback<Result<Key>> done) override;
+  void Drop(const PeerId& peer) override;
+  size_t Unclaimed(const PeerId& peer) const override;
+  TreeCounts CountTrees(const PeerId& peer) const override { return trees_.Counts(peer); }
 
  private:
-  using Name = std::pair<Fingerprint, KeyId>;
+  using Name = std::pair<PeerId, KeyId>;
 
   struct Entry {
     std::string label;
@@ -32,15 +34,18 @@ class MemoryStore final : public KeyStore {
 
   Status Insert(const Name& name, Entry entry, Quota quota);
   Result<Key> Find(const Name& name, const Claim& claim);
+  Result<Key> FindInstant(const Name& name, const Claim& claim);
+  void TrimTrees(const PeerId& peer);
   void Erase(Name name);
-  void CountClaimed(const Fingerprint& peer);
+  void CountClaimed(const PeerId& peer);
   void WipeExpired();
 
   async::Executor& executor_;
   async::Timer timer_;
   std::map<Name, Entry> entries_;
   std::set<std::pair<async::Time, Name>> by_wipe_time_;
-  std::map<Fingerprint, size_t> unclaimed_;
+  std::map<PeerId, size_t> unclaimed_;
+  TreeStore trees_;
 };
 
 }  // namespace pqkx::server

@@ -5,7 +5,9 @@
 #include <tuple>
 #include <utility>
 
+#include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
+#include "pqkx/config/peer_store.h"
 
 namespace pqkx::server {
 namespace {
@@ -23,7 +25,7 @@ Reloader::Reloader(Node& node, net::Reactor& reactor, Options options, Configura
       options_(std::move(options)),
       started_with_(std::move(started_with)),
       on_peers_(std::move(on_peers)),
-      folder_(options_.paths, node.identity().fingerprint()),
+      folder_(options_.paths, node.identity().fingerprint(), config::PeerFolder::Joined::kFollowed),
       timer_(executor_) {
   Apply(folder_.ReadAll(executor_.Now()));
   node.set_refresh([this](std::string_view name) {
@@ -38,7 +40,7 @@ void Reloader::Reload(async::Callback<Status> done) {
   if (closed_) return done(Error(Reason::kUnavailable, "pqkxd is stopping"));
   waiting_.push_back(std::move(done));
   settings_ = ReadSettings();
-  identity_ = CheckIdentity();
+  identity_ = ReadIdentity();
   folder_.StartRescan();
   Update();
 }
@@ -70,6 +72,10 @@ void Reloader::Apply(const config::PeerFolder::Changes& changes) {
     if (waiting_.empty()) settings_ = ReadSettings();
     node_.ChangePeers(changes.removed, changes.changed);
     on_peers_();
+    for (const config::Peer& peer : changes.changed) {
+      const Status tidied = config::RemoveHiddenPeer(options_.paths, peer.name);
+      if (!tidied) spdlog::warn("{}", tidied.error().message());
+    }
   }
   const async::Time now = executor_.Now();
   if (folder_.NextUpdate() <= now) {
@@ -102,9 +108,15 @@ Status Reloader::ReadSettings() {
   return {};
 }
 
-Status Reloader::CheckIdentity() const {
+Status Reloader::ReadIdentity() {
   const Identity on_disk = PQKX_TRY(config::LoadIdentity(options_.paths));
   if (on_disk.fingerprint() == node_.identity().fingerprint()) return {};
+  // Only `pqkx init --switch` leaves a copy there. Any other change may be a slip.
+  if (config::MayExist(config::OldIdentityPath(options_.paths, node_.identity().fingerprint()))) {
+    folder_.SetOwn(on_disk.fingerprint());
+    node_.SetIdentity(on_disk);
+    return {};
+  }
   return Error(Reason::kFailedPrecondition, options_.paths.identity().string(),
                " now holds another identity, ", on_disk.fingerprint().ToHex(),
                "; pqkxd keeps the old one until it is restarted");

@@ -27,7 +27,7 @@ class Reloader {
   void Update();
   void AwaitEvents();
   Status ReadSettings();
-  Status CheckIdentity() const;
+  Status ReadIdentity();
   Status Report();
 
   Node& node_;

@@ -1,5 +1,6 @@
 #include "server/system/status_metrics.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -14,6 +15,13 @@ Sample Seconds(std::chrono::nanoseconds time) {
   return std::chrono::duration<double>(time).count();
 }
 Sample Flag(bool set) { return set ? 1 : 0; }
+
+// A pair that does without instant keys has none of their series.
+Sample OfInstantKeys(const PeerStatus& peer, double value) {
+  const client::InstantKeyStatus& keys = peer.instant_keys;
+  const bool used = peer.instant || keys.held + keys.made + keys.claimed + keys.dropped > 0;
+  return used ? Sample(value) : Sample();
+}
 
 struct PeerSeries {
   const char* name;
@@ -37,6 +45,25 @@ constexpr auto kPeerSeries = std::to_array<PeerSeries>({
      [](const PeerStatus& peer) { return peer.last_seen ? Seconds(*peer.last_seen) : Sample(); }},
     {"pqkx_peer_failures_total", "Handshakes with the peer that have failed",
      [](const PeerStatus& peer) { return Sample(peer.failures); }, MetricType::Counter},
+    {"pqkx_instant_ready", "1 if this host would make an instant key now",
+     [](const PeerStatus& peer) {
+       return OfInstantKeys(peer, *Flag(peer.instant_keys.expires_in.has_value()));
+     }},
+    {"pqkx_instant_held", "The peer's trees, and runs of its keys that claims have passed over",
+     [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.held); }},
+    {"pqkx_instant_made_total", "Instant keys that this host has made",
+     [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.made); },
+     MetricType::Counter},
+    {"pqkx_instant_claimed_total", "Instant keys of the peer's that were claimed here",
+     [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.claimed); },
+     MetricType::Counter},
+    {"pqkx_instant_dropped_total", "Trees and runs of keys that were dropped for a limit",
+     [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.dropped); },
+     MetricType::Counter},
+    {"pqkx_peer_switched", "1 once the peer uses its next identity; absent if it has none",
+     [](const PeerStatus& peer) {
+       return peer.next_fingerprint.empty() ? Sample() : Flag(peer.switched);
+     }},
 });
 
 prometheus::ClientMetric Metric(double value, std::vector<prometheus::ClientMetric::Label> labels) {
@@ -55,6 +82,11 @@ std::vector<prometheus::MetricFamily> StatusMetrics(const client::DaemonStatus& 
        "1 while a file is broken, and so not in effect",
        MetricType::Gauge,
        {Metric(*Flag(!status.reload_error.empty()), {})}}};
+  const auto by_hand = std::ranges::count(status.peers, "", &PeerStatus::invitation);
+  families.push_back({"pqkx_joined_peers",
+                      "Peers that came by an invitation",
+                      MetricType::Gauge,
+                      {Metric(std::ssize(status.peers) - by_hand, {})}});
   for (const PeerSeries& series : kPeerSeries) {
     prometheus::MetricFamily family{series.name, series.help, series.type};
     for (const PeerStatus& peer : status.peers) {

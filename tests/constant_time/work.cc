@@ -44,6 +44,22 @@ void RunExchange(const Kem& kem, Observer& observer) {
   if (other) observer.Agreed(other->Expose());
 }
 
+// Keys are claimed out of order, and once under a wrong label.
+void RunInstantKeys(TreeRoot makers, TreeRoot claimers, Observer& observer) {
+  observer.Agreed(makers.secret.Expose());
+  KeyTree maker(std::move(makers));
+  KeyTree claimer(std::move(claimers));
+  std::vector<KeyId> ids;
+  for (const size_t length : {kMinKeyLength, kDefaultKeyLength, kMaxKeyLength}) {
+    const InstantKey key = maker.Make("label", length).value();
+    observer.Sent(key.id.bytes);
+    observer.Agreed(key.secret.Expose());
+    ids.insert(ids.begin(), key.id);
+  }
+  if (claimer.Claim(ids[0], "other")) throw std::logic_error("wrong verdict");
+  for (const KeyId& id : ids) observer.Agreed(claimer.Claim(id, "label").value().Expose());
+}
+
 // The first Answer is damaged, so that a failed reconciliation and its retry are covered too.
 void RunHandshake(Pattern pattern, Observer& observer) {
   ObservedRandom random(observer);
@@ -63,9 +79,10 @@ void RunHandshake(Pattern pattern, Observer& observer) {
     if (!intact) answer[0] ^= 1;
     if (alice.ReceiveAnswer(answer).value() != intact) throw std::logic_error("wrong verdict");
   }
+  TreeRoots roots = alice.PlantTrees().value();
   const Bytes confirm = alice.MakeConfirm(AsBytes("request")).value();
   observer.Sent(confirm);
-  const Confirmed confirmed = bob.ReceiveConfirm(confirm).value();
+  Confirmed confirmed = bob.ReceiveConfirm(confirm).value();
   observer.Sent(confirmed.done);
   const SessionSecret secret = alice.ReceiveDone(confirmed.done).value();
   observer.Sent(secret.id().bytes);
@@ -77,6 +94,9 @@ void RunHandshake(Pattern pattern, Observer& observer) {
   const SecretBytes hex = SecretToHex(key.Expose());
   const SecretBytes again = SecretFromHex(AsText(hex.Expose())).value();
   observer.Agreed(again.Expose());
+  if (pattern == Pattern::kIK) {
+    RunInstantKeys(std::move(roots.bob), std::move(confirmed.trees.value().bob), observer);
+  }
 }
 
 }  // namespace

@@ -78,7 +78,9 @@ def test_services_run_under_systemd(start):
     def show(unit, name):
         return sh(f"systemctl show --value --property {name} {unit}")
 
-    assert sh("systemd-analyze verify --man=no pqkxd.service pqkx-wireguard.service 2>&1") == ""
+    assert (
+        sh("systemd-analyze verify --man=no pqkxd.service pqkx-{wireguard,join}.service 2>&1") == ""
+    )
     assert (show("pqkxd", "ActiveState"), show("pqkxd", "UnitFileState")) == ("active", "enabled")
     assert show("pqkx-wireguard", "ActiveState") == "inactive"
     assert sh("stat -c '%a %U' /etc/pqkx/identity.pem") == "600 pqkx"
@@ -94,6 +96,19 @@ def test_services_run_under_systemd(start):
     assert '"secret"' in sh("runuser -u member -- pqkx key new --peer bob --label test --json")
     sh("runuser -u member -- cat /etc/pqkx/identity.pem", status=1)
     sh("runuser -u other -- pqkx status", status=1)
+
+    # The sandbox lets a peer join, and the join service pairs this host as it would at boot.
+    sh("pqkx invite --endpoint localhost | pqkx join --dir /carol --name carol")
+    sh("test -f /var/lib/pqkx/peers/carol.toml")
+    assert (show("pqkx-join", "ActiveState"), show("pqkx-join", "UnitFileState")) == (
+        "inactive",
+        "enabled",
+    )
+    sh("pqkx init --dir /hub && setsid -f pqkxd --dir /hub --listen 127.0.0.1:7451 &>/hub.log")
+    sh("umask 077 && pqkx invite --dir /hub --endpoint localhost:7451 >/etc/pqkx/join.token")
+    sh("systemctl start pqkx-join")
+    wait_until(lambda: "join.token" not in sh("ls /etc/pqkx"), "the host has joined")
+    assert fingerprint in sh("pqkx peer list --dir /hub")
 
     pid = show("pqkxd", "MainPID")
     assert "/ ro," in sh(f"cut -d ' ' -f 5,6 /proc/{pid}/mountinfo")

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from fleet import claims, invite, join, new_key, peer_status, wait_for_key
 from harness import BUILD, build_outside, install, wait_until
 
 RELEASED_SOURCE = Path(os.environ["PQKX_RELEASED_SOURCE"])
@@ -95,6 +96,55 @@ def test_one_rotates_with_the_other_and_again_after_its_restart(mixed):
     assert bob.daemon.stop() == 0
     bob.start()
     wait_for_common_keys(2)
+
+
+def test_instant_keys_ask_a_released_peer_to_upgrade_and_all_else_works(new_host):
+    hub, pi = new_host("hub", build=RELEASED_BUILD).start(), new_host("pi").start()
+    hub.add_peer(pi)
+    pi.add_peer(hub, "--rotate", "1h", "--instant")
+    wait_for_key(hub, pi)
+    assert "needs an upgrade for instant keys" in pi.pqkx("status", "--check", status=1).stderr
+    key = new_key(pi, hub)
+    assert not key["instant"]
+    assert claims(hub, pi, key)
+
+    hub.daemon.stop()
+    hub.bin = pi.bin
+    hub.start()
+    wait_until(lambda: peer_status(pi, "hub")["instant_keys"]["ready"], "instant keys")
+    pi.pqkx("status", "--check")
+
+
+def test_the_new_commands_ask_a_released_daemon_to_upgrade(new_host):
+    hub, pi = new_host("hub").start(), new_host("pi").start()
+    token = invite(hub)["token"]
+    hub.daemon.stop()
+    hub.bin = RELEASED_BUILD / "bin"
+    hub.start().bin = pi.bin
+    assert "needs an upgrade for invitations" in join(pi, token, status=1).stderr
+
+    hub.add_peer(pi)
+    pi.add_peer(hub)
+    old = hub.fingerprint
+    hub.pqkx("init", "--next")
+    for command in [
+        ["invite", "--endpoint", hub.address],
+        ["init", "--switch"],
+        ["peer", "set", "pi", "--instant"],
+        ["peer", "set", "pi", "--unset", "instant", "--next-fingerprint", "a" * 64],
+    ]:
+        assert "upgrade" in hub.pqkx(*command, status=1).stderr
+    hub.pqkx("peer", "set", "pi", "--unset", "next-fingerprint")
+    assert hub.fingerprint == old
+    assert claims(pi, hub, new_key(hub, pi, "--fresh"))
+
+
+def test_a_released_daemon_rotates_with_a_hub_that_its_host_has_joined(new_host):
+    hub, pi = new_host("hub").start(), new_host("pi", build=RELEASED_BUILD).start()
+    pi.bin = hub.bin
+    assert "upgrade" in join(pi, invite(hub, "--instant")["token"], status=1).stderr
+    join(pi, invite(hub)["token"])
+    wait_for_key(hub, pi)
 
 
 def test_one_takes_over_the_folder_of_the_other(mixed, new_host):

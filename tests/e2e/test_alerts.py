@@ -22,7 +22,7 @@ def test_each_alert_fires_for_its_fault_alone():
 
 def test_the_rules_name_only_what_is_served(host):
     tunnel = "absent0:" + "A" * 43 + "="
-    host.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64, "--wireguard", tunnel)
+    host.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64, "--wireguard", tunnel, "--instant")
     host.start("--metrics", "127.0.0.1:0")
     file = host.folder / "keys.prom"
     host.spawn(PQKX, "wireguard", "--metrics-file", file, env={**host.env, "PATH": host.folder})

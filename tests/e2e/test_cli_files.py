@@ -83,6 +83,10 @@ def test_peers_are_added_listed_and_removed(host):
         "keepalive_seconds": None,
         "expect_rotation": False,
         "wireguard": f"wg0:{WG_KEY}",
+        "instant": False,
+        "claim_window_seconds": None,
+        "next_fingerprint": None,
+        "invitation": None,
     }
     assert re.search(rf"pi +- +x-wing +- +- +{B}", host.pqkx("peer", "list").stdout)
 

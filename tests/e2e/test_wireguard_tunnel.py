@@ -88,6 +88,30 @@ def test_ping_works_across_many_rotations(hosts, mtu):
     wait_until(lambda: new_handshake_works(pi), "a handshake under a later key")
 
 
+def test_a_new_identity_loses_no_packet(hosts):
+    hub, pi = hosts
+    start_pqkx(hub, pi, rotate="1s")
+    keys = [common_key(hub, pi)]
+    wait_until(lambda: new_handshake_works(pi), "a first handshake")
+    logged = [len(host.keeper.stderr) for host in hosts]
+    ping = pi.spawn("ping", "-i", 0.05, HUB_INSIDE)
+    new = hub.json("init", "--next")["fingerprint"]
+    for host, *command in [
+        (pi, "peer", "set", "hub", "--next-fingerprint", new),
+        (hub, "init", "--switch"),
+        (pi, "peer", "set", "hub", "--fingerprint", new),
+    ]:
+        host.pqkx(*command)
+        for _ in range(2):
+            keys.append(common_key(hub, pi, other_than=keys))
+    ping.stop(signal.SIGINT)
+    answered = sorted(map(int, re.findall(r"icmp_seq=(\d+) ttl", ping.stdout)))
+    assert len(answered) > 20
+    assert answered == list(range(1, len(answered) + 1))
+    for host, start in zip(hosts, logged, strict=True):
+        assert "closes the tunnel" not in host.keeper.stderr[start:]
+
+
 def test_a_corrupted_key_heals_unaided(hosts):
     hub, pi = hosts
     start_pqkx(hub, pi, rotate="1h")

@@ -1,8 +1,9 @@
-// Any bytes as an identity, settings or peer file. An error names the file, and a peer that is
-// accepted reads back the same from the file that pqkx would write.
+// Any bytes as an identity, settings or peer file, or as a token. An error names the file, and a
+// peer that is accepted reads back the same from the file that pqkx would write.
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/peers.h"
 #include "pqkx/config/settings.h"
+#include "pqkx/config/token.h"
 #include "script.h"
 
 using namespace pqkx;
@@ -19,6 +20,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   accepted(config::ParseSettings(AsText(bytes), path));
   if (const auto peer = config::ParsePeer(AsText(bytes), path); accepted(peer)) {
     Check(config::ParsePeer(config::PeerText(*peer), path).value() == *peer);
+  }
+  if (const auto token = config::ParseToken(bytes)) {
+    Check(config::ParseToken(config::TokenText(*token).Expose())->hub == token->hub);
   }
   return 0;
 }

@@ -35,7 +35,7 @@ class KeyStoreTest : public testing::Test {
   simulation::PretendTime time;
   const async::Time start = time.Now();
   MemoryStore store{time};
-  Fingerprint peer{{1}};
+  PeerId peer{1};
 };
 
 TEST_F(KeyStoreTest, AClaimGetsTheKeyOnce) {
@@ -62,9 +62,9 @@ TEST_F(KeyStoreTest, AKeyIsWipedOnTimeThoughNobodyAsks) {
 }
 
 TEST_F(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
-  const Fingerprint first = peer;
+  const PeerId first = peer;
   EXPECT_TRUE(Put(1, 10s) && Put(2, 10s));
-  peer = Fingerprint{{2}};
+  peer = PeerId{2};
   EXPECT_FALSE(Claim(1, 0s));
   EXPECT_TRUE(Put(3, 10s));
   EXPECT_EQ(Put(4, 10s).error().reason(), Reason::kResourceExhausted);

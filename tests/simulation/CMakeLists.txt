@@ -2,6 +2,8 @@ pqkx_add_test(simulation_test
   channel.cc
   connection.cc
   faults_test.cc
+  identity_test.cc
+  instant_test.cc
   links_test.cc
   network.cc
   node_test.cc

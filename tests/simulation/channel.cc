@@ -48,6 +48,9 @@ class Stream final : public server::ResponderStream, public std::enable_shared_f
     KeyRequest request;
     std::istringstream(std::string(AsText(payload))) >> request.length >>
         request.lifetime_seconds >> request.rotation >> request.label;
+    if (request.rotation && !request.label.empty()) {
+      request.claim_seconds = std::stoul(std::exchange(request.label, ""));
+    }
     return request;
   }
 
@@ -162,6 +165,8 @@ Bytes EncodeRequest(const KeyRequest& request) {
   std::ostringstream text;
   text << request.length << ' ' << request.lifetime_seconds << ' ' << request.rotation << ' '
        << request.label;
+  // As on the wire, it takes no room unless it is set. A rotation has no label.
+  if (request.claim_seconds != 0) text << request.claim_seconds;
   const std::string encoded = text.str();
   return {encoded.begin(), encoded.end()};
 }

@@ -18,6 +18,12 @@ using testing::HasSubstr;
 
 constexpr auto kFaultyTime = 10min;
 constexpr auto kKeyLifetime = 40s;
+constexpr auto kTreeLifetime = 200s;  // Each pair's claim window makes it so.
+
+enum class Features {
+  kHandshakes,
+  kFleet,  // Instant keys in both directions, forged ids, and a hub that changes its identity.
+};
 
 struct Planted {
   StoreFault store = StoreFault::kNone;
@@ -26,13 +32,19 @@ struct Planted {
 
 class Trial {
  public:
-  Trial(uint64_t seed, Planted planted) : world_(seed), planted_(planted) {
+  Trial(uint64_t seed, Planted planted, Features features = Features::kHandshakes)
+      : world_(seed), planted_(planted), fleet_(features == Features::kFleet) {
     Host& hub = Add("hub");
     for (const char* name : {"sensor-1", "sensor-2", "sensor-3"}) Pair(Add(name), hub, 120s);
     Pair(hub, Add("called"), 30s);
     Host& equal = Add("equal");  // Both ends are set to rotate.
     Pair(equal, hub, 45s);
     hub.SetPeer(equal.AsCalled(60s));
+    if (!fleet_) return;
+    for (const auto& [caller, called] : couples_) caller->EditPeer(called->name, UseInstantKeys);
+    hub.EditPeer("equal", UseInstantKeys);
+    hosts_[1]->EditPeer("hub", [](config::Peer& peer) { peer.keepalive = config::kKeepaliveOff; });
+    ScheduleNewIdentity(hub);
   }
 
   // Returns the promises that were broken.
@@ -46,6 +58,7 @@ class Trial {
     // The longest back-off follows a refusal, and a slow link's patience takes as long to run out.
     world_.time.RunFor(4min);
     ExpectAgreementWithin(5s, "rotation did not converge");
+    if (fleet_) return broken_;  // Its sensor with keepalive off cannot notice what follows.
 
     // On a link that has been good for a while, even a restart that nothing reports.
     world_.time.RunFor(15min);
@@ -58,6 +71,7 @@ class Trial {
 
   const std::string& log() const { return world_.log; }
   int claims() const { return claims_; }
+  int instant_claims() const { return instant_claims_; }
 
  private:
   struct Couple {
@@ -68,6 +82,8 @@ class Trial {
     Couple couple;
     server::Key key;
     async::Time latest_end;
+    async::Time claimer_up_since;  // Or else it has restarted, and may have lost the key.
+    bool instant;
     int claims = 0;
   };
 
@@ -85,6 +101,28 @@ class Trial {
   void Pair(Host& caller, Host& called, std::chrono::seconds interval) {
     World::Pair(caller, called, interval);
     couples_.push_back({&caller, &called});
+  }
+
+  static void UseInstantKeys(config::Peer& peer) {
+    peer.instant = true;
+    peer.claim_window = kTreeLifetime - Rotation::kGrace - *peer.rotate;
+  }
+
+  void ScheduleNewIdentity(Host& hub) {
+    const Identity next = Identity::Generate(dice_).value();
+    const async::Duration switch_at = 2min + dice_.UpTo(4min);
+    world_.time.After(switch_at, [&hub, next] { hub.SwitchIdentity(next); });
+    for (Host* host : std::span(hosts_).subspan(1)) {
+      world_.time.After(dice_.UpTo(2min), [host, next] {
+        host->EditPeer("hub",
+                       [&](config::Peer& peer) { peer.next_fingerprint = next.fingerprint(); });
+      });
+      world_.time.After(switch_at + dice_.UpTo(4min), [host] {
+        host->EditPeer("hub", [](config::Peer& peer) {
+          peer.fingerprint = *std::exchange(peer.next_fingerprint, {});
+        });
+      });
+    }
   }
 
   void CauseFault() {
@@ -127,23 +165,37 @@ class Trial {
   }
 
   void Create(Couple couple) {
+    if (fleet_ && dice_.Percent(50)) std::swap(couple.caller, couple.called);
     if (!couple.caller->is_up()) return;
-    const auto keep = [this, couple](Result<server::CreatedKey> created) {
+    const auto keep = [this, couple, asked = Now()](Result<server::CreatedKey> created) {
       if (!created) return;
       if (!ids_.insert(created->key.id).second) Break("an id was made twice");
-      made_.push_back({couple, std::move(created->key), Now() + kKeyLifetime});
+      const bool instant = created->instant;
+      if (instant && created->key.expires < asked + kKeyLifetime) Break("a lifetime was cut short");
+      const async::Time planted = created->key.expires - kTreeLifetime;
+      made_.push_back({couple, std::move(created->key),
+                       Now() + (instant ? kTreeLifetime : kKeyLifetime), instant ? planted : asked,
+                       instant});
     };
-    async::Handle call = couple.caller->api().Create({"maker"}, {couple.called->name, "job"},
-                                                     kKeyLifetime, 60s, keep);
+    async::Handle call = couple.caller->api().Create(
+        {"maker"}, {couple.called->name, "job"},
+        {kKeyLifetime, 60s, /*fresh=*/fleet_ && dice_.Percent(10)}, keep);
     // Some callers give up early.
     world_.time.After(dice_.Percent(20) ? dice_.UpTo(100ms) : 60s, [call = std::move(call)] {});
   }
 
   void Claim(Made& made) {
     if (!made.couple.called->is_up()) return;
+    if (fleet_ && dice_.Percent(30)) ClaimForged(made);
     const auto check = [this, &made, asked = Now()](const Result<server::Key>& key) {
+      const Host& claimer = *made.couple.called;
+      const bool restarted = !claimer.is_up() || claimer.started > made.claimer_up_since;
+      if (!key && !restarted && made.claims == 0 && asked < made.key.expires) {
+        Break("a key that was made could not be claimed");
+      }
       if (!key) return;
       ++claims_;
+      instant_claims_ += int{made.instant};
       if (++made.claims > 1) Break("a key was claimed twice");
       if (asked >= made.latest_end) Break("a key outlived its lifetime");
       if (key->expires < made.key.expires) Break("a key ended before its maker said");
@@ -151,6 +203,15 @@ class Trial {
     };
     made.couple.called->api().Claim({"taker"}, {made.couple.caller->name, "job"},
                                     made.key.id.ToHex(), "", check);
+  }
+
+  void ClaimForged(const Made& made) {
+    KeyId id = made.key.id;
+    id.bytes[dice_.Below(id.bytes.size())] ^= 1 << dice_.Below(8);
+    made.couple.called->api().Claim({"forger"}, {made.couple.caller->name, "job"}, id.ToHex(), "",
+                                    [this](const Result<server::Key>& key) {
+                                      if (key) Break("a forged id got a key");
+                                    });
   }
 
   void CompareRotatingKeys() {
@@ -194,25 +255,30 @@ class Trial {
   World world_;
   Dice& dice_ = world_.dice;
   Planted planted_;
+  bool fleet_;
   std::vector<Host*> hosts_;
   std::vector<Couple> couples_;
   int claims_ = 0;
+  int instant_claims_ = 0;
 };
 
-TEST(Faults, NoScheduleBreaksAPromise) {
+void ExpectPromisesKept(Features features) {
   const char* chosen = std::getenv("PQKX_SIMULATION_SEED");
   const char* count = std::getenv("PQKX_SIMULATION_SEEDS");
   const uint64_t first = chosen ? std::stoull(chosen) : 1;
   const uint64_t seeds = chosen ? 1 : std::stoull(count ? count : "10");
   int claims = 0;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
-    Trial trial(seed, {});
+    Trial trial(seed, {}, features);
     EXPECT_THAT(trial.Run(), testing::IsEmpty()) << "replay with PQKX_SIMULATION_SEED=" << seed;
     if (chosen) std::cout << trial.log();
-    claims += trial.claims();
+    claims += features == Features::kFleet ? trial.instant_claims() : trial.claims();
   }
   EXPECT_GT(claims, 5 * seeds);  // Or the checks had nothing to look at.
 }
+
+TEST(Faults, NoScheduleBreaksAPromise) { ExpectPromisesKept(Features::kHandshakes); }
+TEST(Faults, NoScheduleBreaksAPromiseToAFleet) { ExpectPromisesKept(Features::kFleet); }
 
 TEST(Faults, ASeedReplaysItsRun) {
   const auto log_of = [](uint64_t seed) {
@@ -231,6 +297,10 @@ TEST(Faults, EachPlantedFaultIsCaught) {
   EXPECT_THAT(Trial(1, {StoreFault::kForgetsClaims}).Run(), Contains(HasSubstr("claimed twice")));
   EXPECT_THAT(Trial(1, {StoreFault::kKeepsKeysTooLong}).Run(), Contains(HasSubstr("outlived")));
   EXPECT_THAT(Trial(1, {.deaf_to_silence = true}).Run(), Contains(HasSubstr("hidden restart")));
+  EXPECT_THAT(Trial(1, {StoreFault::kForgetsClaims}, Features::kFleet).Run(),
+              Contains(HasSubstr("claimed twice")));
+  EXPECT_THAT(Trial(1, {StoreFault::kDropsTreesEarly}, Features::kFleet).Run(),
+              Contains(HasSubstr("could not be claimed")));
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST_F(Rules, CancelledCreatesLeaveAtMostThoseThatWereConfirmed) {
   Pair(std::nullopt);
   std::vector<async::Handle> calls(3000);
   for (async::Handle& call : calls) {
-    call = sensor_.api().Create({"test"}, {"hub", "job"}, 0s, 1h, [](const auto&) {});
+    call = sensor_.api().Create({"test"}, {"hub", "job"}, {0s, 1h}, [](const auto&) {});
   }
   Run(100ms);
   const uint32_t made = hub_.StatusOf("sensor").stored_keys;

@@ -12,21 +12,29 @@ class DistantStore final : public server::KeyStore {
  public:
   DistantStore(World& world, StoreFault fault) : world_(world), fault_(fault) {}
 
-  void Put(const Fingerprint& peer, std::string label, server::Key key, Quota quota,
+  void Put(const server::PeerId& peer, std::string label, server::Key key, Quota quota,
            async::Callback<Status> done) override {
     if (fault_ == StoreFault::kAltersKeys) key.secret.Expose()[0] ^= 1;
     if (fault_ == StoreFault::kKeepsKeysTooLong) key.expires += 1min;
     store_.Put(peer, std::move(label), std::move(key), quota, Later(std::move(done)));
   }
 
-  void Take(const Fingerprint& peer, server::Claim claim,
+  void Plant(const server::PeerId& peer, KeyTree tree, async::Time expires, Quota quota) override {
+    if (fault_ == StoreFault::kDropsTreesEarly) expires -= 2min;
+    store_.Plant(peer, std::move(tree), expires, quota);
+  }
+
+  void Take(const server::PeerId& peer, server::Claim claim,
             async::Callback<Result<server::Key>> done) override {
     if (fault_ == StoreFault::kForgetsClaims) claim.request_id = "the same for all";
     store_.Take(peer, std::move(claim), Later(std::move(done)));
   }
 
-  void Drop(const Fingerprint& peer) override { store_.Drop(peer); }
-  size_t Unclaimed(const Fingerprint& peer) const override { return store_.Unclaimed(peer); }
+  void Drop(const server::PeerId& peer) override { store_.Drop(peer); }
+  size_t Unclaimed(const server::PeerId& peer) const override { return store_.Unclaimed(peer); }
+  TreeCounts CountTrees(const server::PeerId& peer) const override {
+    return store_.CountTrees(peer);
+  }
 
  private:
   template <typename T>
@@ -69,6 +77,7 @@ Host::~Host() = default;
 void Host::Start() {
   if (is_up()) return;
   world_.Note(name, "starts");
+  started = world_.time.Now();
   daemon_ = &lives_.emplace_back(world_, *this);
   world_.network.site(name).node = &node();
   for (const auto& [peer_name, peer] : peers_) node().ChangePeers({}, {peer});
@@ -90,6 +99,17 @@ void Host::SetPeer(const config::Peer& peer) {
 void Host::RemovePeer(const std::string& peer) {
   peers_.erase(peer);
   if (is_up()) node().ChangePeers({peer}, {});
+}
+
+void Host::EditPeer(const std::string& peer, const std::function<void(config::Peer&)>& edit) {
+  config::Peer edited = peers_.at(peer);
+  edit(edited);
+  SetPeer(edited);
+}
+
+void Host::SwitchIdentity(const Identity& next) {
+  identity = next;
+  if (is_up()) node().SetIdentity(next);
 }
 
 config::Peer Host::AsCalled(std::optional<std::chrono::seconds> rotate) const {

@@ -9,7 +9,7 @@
 namespace pqkx::simulation {
 
 // Faults to plant in a host's store, to show that the checks can fail.
-enum class StoreFault { kNone, kAltersKeys, kForgetsClaims, kKeepsKeysTooLong };
+enum class StoreFault { kNone, kAltersKeys, kForgetsClaims, kKeepsKeysTooLong, kDropsTreesEarly };
 
 class World;
 
@@ -27,6 +27,12 @@ class Host final : public server::Monitor, public exchange::PublicKeyCache, publ
   void SetPeer(const config::Peer& peer);
   void RemovePeer(const std::string& peer);
 
+  // Changes a peer's file.
+  void EditPeer(const std::string& peer, const std::function<void(config::Peer&)>& edit);
+
+  // As `pqkx init --switch` does.
+  void SwitchIdentity(const Identity& next);
+
   // The settings under which another host would know this one, with no endpoint.
   config::Peer AsPeer() const { return {.name = name, .fingerprint = identity.fingerprint()}; }
 
@@ -40,13 +46,14 @@ class Host final : public server::Monitor, public exchange::PublicKeyCache, publ
   std::optional<server::Key> RotatingKey(const std::string& peer) const;
 
   const std::string name;
-  const Identity identity;
+  Identity identity;
   config::Limits limits;
   StoreFault store_fault = StoreFault::kNone;
   async::Duration time_per_offer = std::chrono::milliseconds(1);  // It has one worker.
   int handshakes = 0;  // That it started, and that succeeded.
   int failures = 0;
   int keys_fetched = 0;
+  async::Time started;
 
  private:
   struct Daemon;

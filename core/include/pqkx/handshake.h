@@ -16,6 +16,7 @@
 #include <span>
 
 #include "pqkx/identity.h"
+#include "pqkx/key_tree.h"
 #include "pqkx/keys.h"
 
 namespace pqkx {
@@ -61,6 +62,9 @@ class Alice {
   // the error kAborted instead.
   Result<bool> ReceiveAnswer(ByteView noise);
 
+  // For a rotation with instant keys. Only between a good Answer and Confirm.
+  Result<TreeRoots> PlantTrees() const;
+
   // `payload` is an encoded KeyRequest, or empty.
   Result<Bytes> MakeConfirm(ByteView payload);
 
@@ -93,8 +97,9 @@ struct Confirmed {
   int attempts;
   Bytes payload;  // An encoded KeyRequest, or empty.
   SessionSecret secret;
-  Bytes done;                // Send it only after storing what the payload asks for.
-  Bytes offer_payload = {};  // Empty if it was longer than kLongestKeptOfferPayload.
+  Bytes done;                           // Send it only after storing what the payload asks for.
+  Bytes offer_payload = {};             // Empty if it was longer than kLongestKeptOfferPayload.
+  std::optional<TreeRoots> trees = {};  // Under IK, with a payload.
 
   // Whether a KeyRequest may be honoured. `peer_kem` is the scheme of the configured peer whose
   // fingerprint is `alice`, or null if there is no such peer.

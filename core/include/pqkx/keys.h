@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <compare>
+#include <memory>
 #include <string>
 
 #include "pqkx/secret.h"
@@ -20,15 +21,30 @@ inline constexpr std::chrono::seconds kDefaultKeyLifetime{300};
 Status CheckLabel(std::string_view label);
 Status CheckKeyLength(size_t length);
 
+// Asks Bob to make Alice his peer, by an invitation.
+struct Enrolment {
+  static constexpr size_t kSecretSize = 16;
+
+  SecretBytes secret;
+  std::string name;
+};
+
 // What Alice asks Bob to keep.
 struct KeyRequest {
   std::string label;              // Empty for a rotation.
   uint32_t length = 0;            // 0 for a rotation.
   uint32_t lifetime_seconds = 0;  // 0 means kDefaultKeyLifetime.
   bool rotation = false;
+  uint32_t claim_seconds = 0;                       // Not 0 gives a rotation instant keys.
+  std::shared_ptr<const Enrolment> enrolment = {};  // With it, every other field is empty.
 
   std::chrono::seconds lifetime() const {
     return lifetime_seconds == 0 ? kDefaultKeyLifetime : std::chrono::seconds(lifetime_seconds);
+  }
+
+  // How long a host keeps the other's tree of instant keys.
+  std::chrono::seconds tree_lifetime() const {
+    return lifetime() + std::chrono::seconds(claim_seconds);
   }
 
   // The error names the field, and what was expected.

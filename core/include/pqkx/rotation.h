@@ -78,6 +78,9 @@ class Rotation {
 
   Rotation(const Fingerprint& own, const Fingerprint& peer, Time now);
 
+  // One of the hosts has a new identity, which may change which of them leads.
+  void SetFingerprints(const Fingerprint& own, const Fingerprint& peer, Time now);
+
   // Without an interval this host only answers. A new interval makes a rotation due at once.
   void SetInterval(std::optional<Duration> interval, Time now);
 

@@ -30,6 +30,7 @@ class EchoingKeyService final : public v1::KeyService::Service {
   grpc::Status CreateKey(grpc::ServerContext*, const v1::CreateKeyRequest* request,
                          v1::CreateKeyResponse* response) override {
     if (request->peer() == "far") return {grpc::UNAVAILABLE, "far cannot be reached"};
+    response->set_instant(!request->fresh());
     response->mutable_key()->set_id(request->peer() + "/" + request->label());
     response->mutable_key()->set_secret(std::string(request->length(), 'k'));
     *response->mutable_key()->mutable_expires_in() = request->lifetime();
@@ -71,6 +72,12 @@ TEST_F(Local, CallsWorkAsSoonAsADaemonListensAndAcrossItsRestarts) {
     EXPECT_EQ(AsText(key.secret.Expose()), std::string(16, 'k'));
     EXPECT_EQ(key.expires_in, 7s);
   }
+}
+
+TEST_F(Local, ACallerCanAskForAFreshKeyAndIsToldOfAnInstantOne) {
+  daemon_.emplace(socket_);
+  EXPECT_TRUE(client_.CreateKey("bob", "a")->instant);
+  EXPECT_FALSE(client_.CreateKey("bob", "a", {.fresh = true})->instant);
 }
 
 TEST_F(Local, AnUnreachablePeerIsNotBlamedOnTheDaemon) {

@@ -14,9 +14,17 @@ TEST(Wire, AKeyRequestHasTheEncodingOfTheVectors) {
             std::tuple("a", 1U, 2U, true));
 }
 
+TEST(Wire, AClaimWindowAndAnEnrolmentHaveTheirFieldNumbers) {
+  EXPECT_EQ(ToHex(rpc::EncodeKeyRequest({.rotation = true, .claim_seconds = 9})), "20012809");
+  const auto enrolment = std::make_shared<Enrolment>(Enrolment{SecretBytes(Bytes{7}), "a"});
+  EXPECT_EQ(ToHex(rpc::EncodeKeyRequest({.enrolment = enrolment})), "32060a0107120161");
+}
+
 TEST(Wire, AKeyRequestWithAnUnknownFieldOrDamageIsRefused) {
-  EXPECT_THAT(rpc::DecodeKeyRequest(FromHex("0a0464656d6f10202801").value()),
-              FailsWith(Reason::kInvalidArgument, "field number 5"));
+  EXPECT_THAT(rpc::DecodeKeyRequest(FromHex("0a0464656d6f10203801").value()),
+              FailsWith(Reason::kInvalidArgument, "field number 7"));
+  EXPECT_THAT(rpc::DecodeKeyRequest(FromHex("32021801").value()),
+              FailsWith(Reason::kInvalidArgument, "Enrolment has the field number 3"));
   EXPECT_THAT(rpc::DecodeKeyRequest(FromHex("0a0964").value()),
               FailsWith(Reason::kInvalidArgument, "KeyRequest"));
 }

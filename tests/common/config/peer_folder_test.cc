@@ -24,6 +24,8 @@ std::string Hex(size_t host) {
   return std::string(64 - digits.size(), '0') + digits;
 }
 std::string Host(size_t host) { return "fingerprint = \"" + Hex(host) + "\"\n"; }
+std::string Next(size_t host) { return "next_" + Host(host); }
+std::string Joined(size_t host) { return Host(host) + "invitation = '0123456789abcdef'\n"; }
 std::string Tunnel(int number) {
   return "wireguard = 'wg" + std::to_string(number) + ":" + std::string(43, 'A') + "='\n";
 }
@@ -66,7 +68,9 @@ class PeerFolderTest : public testing::Test {
     fs::rename(root_ / "new-link", link);
   }
 
-  void Open() { folder_.emplace(Paths{root_ / "dir"}, Fingerprint::Parse(Hex(kOwn)).value()); }
+  void Open() {
+    folder_.emplace(Paths{root_ / "dir"}, Fingerprint::Parse(Hex(kOwn)).value(), joined_);
+  }
   void Start() {
     Open();
     Apply(folder_->ReadAll(now_));
@@ -89,7 +93,7 @@ class PeerFolderTest : public testing::Test {
     for (const std::string& name : changes.removed) EXPECT_EQ(peers_.erase(name), 1);
     for (const Peer& peer : changes.changed) {
       const auto [old, is_new] = peers_.emplace(peer.name, peer);
-      EXPECT_TRUE(is_new || (old->second != peer && old->second.fingerprint == peer.fingerprint));
+      EXPECT_TRUE(is_new || (old->second != peer && peer.Continues(old->second)));
       old->second = peer;
     }
     removals_ += changes.removed.size();
@@ -111,6 +115,7 @@ class PeerFolderTest : public testing::Test {
     return messages;
   }
 
+  PeerFolder::Joined joined_ = PeerFolder::Joined::kIgnored;
   fs::path root_;
   std::optional<PeerFolder> folder_;
   Time now_ = Time() + 1h;
@@ -356,6 +361,73 @@ TEST_F(PeerFolderTest, AFullFolderLeavesOutNewcomersAndIsRescannedInSlices) {
   EXPECT_GT(Run(), 50);
   EXPECT_TRUE(peers_.contains("0") && !peers_.contains("p9"));
   EXPECT_THAT(Problems(), IsEmpty());
+}
+
+TEST_F(PeerFolderTest, ANextFingerprintThatTakesOverIsTheSameHost) {
+  Start();
+  for (const std::string& text : {Next(7) + Host(1), Host(7) + Next(7), Host(7)}) {
+    Write("a", text);
+    Run();
+  }
+  EXPECT_EQ(InForce(), "a=7 b=2 ");
+  EXPECT_EQ(removals_, 0);
+  EXPECT_THAT(Problems(), IsEmpty());
+}
+
+TEST_F(PeerFolderTest, AFingerprintThatIsWithdrawnGoesWhateverElseIsWrong) {
+  Start();
+  // Broken, and then clashing with b.
+  for (const std::string& text : {Host(1) + "x = 1", Host(7) + "x = 1", Host(1) + Next(8) + "x = 1",
+                                  Host(1) + Next(2), Host(7) + Next(2), Host(1) + Next(kOwn)}) {
+    Write("a", Host(1) + Next(7));
+    Run();
+    Write("a", Host(1) + Next(7) + "x = 1");
+    Run();
+    EXPECT_EQ(InForce(), "a=1 b=2 ");
+    Write("a", text);
+    Run();
+    EXPECT_EQ(InForce(), "b=2 ") << text;
+  }
+}
+
+class JoinedPeers : public PeerFolderTest {
+ protected:
+  JoinedPeers() { joined_ = PeerFolder::Joined::kFollowed; }
+  fs::path JoinedFile(const std::string& name) const {
+    return root_ / "dir/state/peers" / (name + ".toml");
+  }
+};
+
+TEST_F(JoinedPeers, AreFollowedFromBeforeTheirFolderExists) {
+  Start();
+  WriteAt(JoinedFile("c"), Joined(3));
+  Run();
+  EXPECT_EQ(InForce(), "a=1 b=2 c=3 ");
+  fs::remove(JoinedFile("c"));
+  Run();
+  Run(1s);
+  EXPECT_EQ(InForce(), "a=1 b=2 ");
+  EXPECT_EQ(folder_->NextUpdate(), Time::max());
+}
+
+TEST_F(JoinedPeers, NeverDisplaceTheOperatorsOwn) {
+  WriteAt(JoinedFile("0"), Joined(2));
+  WriteAt(JoinedFile("a"), Joined(3));
+  WriteAt(JoinedFile("c"), Joined(4));
+  Write("c", "broken");
+  Start();
+  EXPECT_EQ(InForce(), "a=1 b=2 ");
+  EXPECT_THAT(Problems(),
+              ElementsAre(HasSubstr("dir/peers/c.toml"), HasSubstr("state/peers/0.toml")));
+}
+
+TEST_F(JoinedPeers, MayNameNoTunnelAndNoEndpoint) {
+  WriteAt(JoinedFile("c"), Joined(3) + Tunnel(0));
+  WriteAt(JoinedFile("d"), Joined(4) + "endpoint = 'elsewhere.example'");
+  Start();
+  EXPECT_EQ(InForce(), "a=1 b=2 ");
+  EXPECT_THAT(Problems(), ElementsAre(HasSubstr("not as the daemon wrote"),
+                                      HasSubstr("not as the daemon wrote")));
 }
 
 }  // namespace

@@ -29,6 +29,39 @@ class Transcript : public testing::TestWithParam<int> {
     EXPECT_EQ(ToHex(secret.DeriveRotatingKey(label, 32)->Expose()), record_.Text("rotating_key"));
   }
 
+  // One side makes its own keys, and claims the other's.
+  void ExpectInstantKeys(TreeRoots roots, const std::string& side) const {
+    const auto records = ReadJsonRecords(kOwnVectors / "pqnoise/instant-keys.json");
+    const auto record = std::ranges::find(records, record_.Text("key_id"),
+                                          [](const Record& each) { return each.Text("key_id"); });
+    ASSERT_NE(record, records.end());
+    EXPECT_EQ(ToHex(roots.alice.secret.Expose()), record->Text("alice_root"));
+    EXPECT_EQ(ToHex(roots.bob.secret.Expose()), record->Text("bob_root"));
+    std::map<std::string, KeyTree> trees;
+    trees.emplace("alice", std::move(roots.alice));
+    trees.emplace("bob", std::move(roots.bob));
+
+    int next_index = 0;
+    for (int i = 0; i < 8; ++i) {
+      const auto field = [&](const char* name) {
+        return record->Text("keys/" + std::to_string(i) + "/" + name);
+      };
+      KeyTree& tree = trees.at(field("maker"));
+      const int index = std::stoi(field("index"));
+      // Making the last of 16 million would take too long, and claiming derives the same id.
+      if (field("maker") != side || index > 1000) {
+        const auto claimed = tree.Claim(KeyId::Parse(field("id")).value(), field("label"));
+        EXPECT_EQ(ToHex(claimed.value().Expose()), field("secret"));
+        continue;
+      }
+      while (next_index++ < index) tree.Make("skipped", 32).value();
+      const InstantKey made = tree.Make(field("label"), std::stoi(field("length"))).value();
+      EXPECT_EQ(made.id.ToHex(), field("id"));
+      EXPECT_EQ(ToHex(made.secret.Expose()), field("secret"));
+    }
+    EXPECT_EQ(next_index, 1001);
+  }
+
   const Record record_ = ReadJsonRecords(kOwnVectors / "pqnoise/transcripts.json").at(GetParam());
   const Kem* const kem_ = FindKem(record_.Text("scheme")).value();
   const std::optional<Identity> alice_ = IdentityOf("alice");
@@ -47,6 +80,7 @@ TEST_P(Transcript, MatchesAsAlice) {
   EXPECT_EQ(ToHex(alice.MakeOffer(random).value()), record_.Text("offer"));
   EXPECT_EQ(random.remaining(), 0U);
   ASSERT_TRUE(alice.ReceiveAnswer(record_.Hex("answer")).value());
+  if (pattern_ == Pattern::kIK) ExpectInstantKeys(alice.PlantTrees().value(), "alice");
   EXPECT_EQ(ToHex(alice.MakeConfirm(record_.Hex("confirm_payload")).value()),
             record_.Text("confirm"));
   ExpectKeys(alice.ReceiveDone(record_.Hex("done")).value());
@@ -59,11 +93,12 @@ TEST_P(Transcript, MatchesAsBob) {
   EXPECT_EQ(ToHex(bob.ReceiveOffer({kem_->name(), pattern_, record_.Hex("offer")}, random).value()),
             record_.Text("answer"));
   EXPECT_EQ(random.remaining(), 0U);
-  const Confirmed confirmed = bob.ReceiveConfirm(record_.Hex("confirm")).value();
+  Confirmed confirmed = bob.ReceiveConfirm(record_.Hex("confirm")).value();
   EXPECT_EQ(ToHex(confirmed.payload), record_.Text("confirm_payload"));
   EXPECT_EQ(ToHex(confirmed.done), record_.Text("done"));
   EXPECT_EQ(confirmed.alice, alice_ ? std::optional(alice_->fingerprint()) : std::nullopt);
   ExpectKeys(confirmed.secret);
+  if (pattern_ == Pattern::kIK) ExpectInstantKeys(std::move(confirmed.trees).value(), "bob");
 }
 
 INSTANTIATE_TEST_SUITE_P(Clatter, Transcript, testing::Range(0, 6));

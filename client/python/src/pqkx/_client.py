@@ -64,15 +64,22 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def create_key(self, peer: str, label: str, *, length: int = 32, lifetime: float = 300) -> Key:
-        """Returns once the peer holds the key, which it keeps for `lifetime` seconds."""
+    def create_key(
+        self, peer: str, label: str, *, length: int = 32, lifetime: float = 300, fresh: bool = False
+    ) -> Key:
+        """Returns once the peer can claim the key, which it keeps for `lifetime` seconds.
+
+        If the pair has instant keys, that takes no traffic, and the key may last longer. `fresh`
+        insists on a handshake of its own.
+        """
         _check_length(length)
         if not 0 < lifetime < 2**32:
             raise _errors.InvalidArgumentError(f"lifetime must be some seconds, not {lifetime}")
-        request = keys_pb2.CreateKeyRequest(peer=peer, label=label, length=length)
+        request = keys_pb2.CreateKeyRequest(peer=peer, label=label, length=length, fresh=fresh)
         request.lifetime.FromNanoseconds(round(lifetime * 1e9))
         reply = self._call("CreateKey", request.SerializeToString(), self._creation_timeout)
-        return key_from_message(keys_pb2.CreateKeyResponse.FromString(reply).key)
+        created = keys_pb2.CreateKeyResponse.FromString(reply)
+        return key_from_message(created.key, instant=created.instant)
 
     def claim_key(self, peer: str, label: str, key_id: str, *, request_id: str = "") -> Key:
         """Takes a key that the peer created, once.

@@ -13,6 +13,8 @@ class Key:
     secret: bytes = dataclasses.field(repr=False)
     expires_in: float
     """Seconds, from when the key was returned."""
+    instant: bool = dataclasses.field(default=False, repr=False)
+    """Whether create_key took it from the last rotation, with no handshake."""
 
 
 def now() -> float:
@@ -28,5 +30,5 @@ def expiry(message: keys_pb2.Key) -> float:
     return expires
 
 
-def key_from_message(message: keys_pb2.Key) -> Key:
-    return Key(message.id, message.secret, max(expiry(message) - now(), 0))
+def key_from_message(message: keys_pb2.Key, *, instant: bool = False) -> Key:
+    return Key(message.id, message.secret, max(expiry(message) - now(), 0), instant)

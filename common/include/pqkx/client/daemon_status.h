@@ -19,6 +19,14 @@ struct RotatingKeyStatus {
   std::chrono::nanoseconds expires_in{};
 };
 
+struct InstantKeyStatus {
+  std::optional<std::chrono::nanoseconds> expires_in;
+  uint64_t made = 0;
+  uint64_t claimed = 0;
+  uint64_t held = 0;
+  uint64_t dropped = 0;
+};
+
 struct PeerStatus {
   std::string name;
   std::string fingerprint;
@@ -35,6 +43,12 @@ struct PeerStatus {
   std::string fault;
   std::optional<std::chrono::nanoseconds> last_seen;
   uint64_t failures = 0;
+  bool instant = false;
+  std::optional<std::chrono::nanoseconds> claim_window;
+  std::string next_fingerprint;
+  bool switched = false;
+  std::string invitation;
+  InstantKeyStatus instant_keys;
 };
 
 struct DaemonStatus {
@@ -48,6 +62,7 @@ struct DaemonStatus {
   std::vector<PeerStatus> peers;
   std::string reload_error;
   std::vector<std::string> problems;
+  std::string state_dir;
 };
 
 }  // namespace pqkx::client

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -36,6 +37,12 @@ struct HandshakeOptions {
   std::optional<KeyRequest> key_request;  // Without one, Bob stores nothing.
   int max_attempts = kDefaultMaxAttempts;
   Duration timeout = kDefaultTimeout;  // For all of it, connecting and retries included.
+
+  // With a fingerprint for `bob`: that of his next identity, which will do as well.
+  std::optional<Fingerprint> next_bob = {};
+
+  // Runs once Bob has proved that he is `bob`. An error ends the handshake without a Confirm.
+  std::function<Status(const Fingerprint& bob, const Alice& alice)> before_confirm = {};
 };
 
 // Each phase is summed over the attempts. A failed handshake has the times up to its failure.

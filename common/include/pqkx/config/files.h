@@ -13,6 +13,9 @@ namespace pqkx::config {
 // The contents are wiped after use, since some files hold keys. kNotFound if there is no file.
 Result<SecretBytes> ReadFile(const std::filesystem::path& path, size_t size_limit);
 
+// The same from a descriptor, which may be a socket or another user's pipe. Errors name `path`.
+Result<SecretBytes> ReadOpenFile(int fd, const std::filesystem::path& path, size_t size_limit);
+
 struct WriteOptions {
   unsigned mode = 0600;        // Exactly these permissions, whatever the umask.
   bool replace = false;        // Otherwise an existing file is kAlreadyExists, and is left alone.
@@ -35,6 +38,12 @@ Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& option
 
 // kNotFound if there is no file.
 Status RemoveFile(const std::filesystem::path& path);
+
+// Within one file system. It replaces any file at `to`.
+Status RenameFile(const std::filesystem::path& from, const std::filesystem::path& to);
+
+// Whether the folder has such an entry, even a broken link. Any doubt counts as yes.
+bool MayExist(const std::filesystem::path& path);
 
 // Makes the folder, with mode 0750 and its parent's owner, unless it exists.
 Status MakeFolder(const std::filesystem::path& path);

@@ -18,4 +18,13 @@ Result<Identity> CreateIdentity(const Paths& paths);
 
 Result<Identity> LoadOrCreateIdentity(const Paths& paths);
 
+// The same for DIR/identity.next.pem, which waits until the peers have been told of it.
+Result<Identity> LoadNextIdentity(const Paths& paths);
+Result<Identity> LoadOrCreateNextIdentity(const Paths& paths);
+
+// Keeps a copy of the identity at OldIdentityPath, and then renames the next one over it.
+Status SwitchIdentity(const Paths& paths);
+std::filesystem::path OldIdentityPath(const Paths& paths, const Fingerprint& fingerprint);
+bool HasOldIdentity(const Paths& paths);
+
 }  // namespace pqkx::config

@@ -15,9 +15,13 @@ struct Paths {
   std::filesystem::path identity() const { return dir / "identity.pem"; }
   std::filesystem::path settings() const { return dir / "pqkxd.toml"; }
   std::filesystem::path peers() const { return dir / "peers"; }
+  std::filesystem::path next_identity() const { return dir / "identity.next.pem"; }
+  std::filesystem::path invitations() const { return dir / "invitations"; }
 
   // What the daemon learns, and may write: /var/lib/pqkx for /etc/pqkx, else DIR/state.
   std::filesystem::path state() const;
+  std::filesystem::path joined_peers() const { return state() / "peers"; }
+  std::filesystem::path invitation_uses() const { return state() / "uses"; }
 };
 
 enum class Role {

@@ -5,6 +5,7 @@
 // - A file that is missing, unreadable or without a fingerprint counts as gone after one second,
 //   since editors remove or empty a file before they write it.
 // - Where two peers clash, or there are too many, the one that came later is left out.
+// - A peer that joined has its file in the state folder. The operator's file of that name hides it.
 //
 // Call ReadAll once, then Update whenever descriptor() is readable or NextUpdate() has come.
 #pragma once
@@ -25,16 +26,21 @@ class PeerFolder {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // Apply the removals first. A name with a new fingerprint is another host, and is in both.
+  // Apply the removals first. A name that now means another host is in both.
   struct Changes {
     std::vector<std::string> removed;
     std::vector<Peer> changed;
   };
 
-  PeerFolder(Paths paths, std::optional<Fingerprint> own);
+  enum class Joined { kIgnored, kFollowed };
+
+  PeerFolder(const Paths& paths, std::optional<Fingerprint> own, Joined joined = Joined::kIgnored);
   PeerFolder(PeerFolder&&) noexcept;
   PeerFolder& operator=(PeerFolder&&) noexcept;
   ~PeerFolder();
+
+  // This host has a new identity.
+  void SetOwn(const Fingerprint& own);
 
   // The whole folder at once.
   Changes ReadAll(Time now);

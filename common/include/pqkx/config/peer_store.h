@@ -1,4 +1,6 @@
 // Reading and changing DIR/peers in one go, as commands do. A broken file hinders no other.
+// Peers that joined are listed and removed too. Changing one moves its file to DIR/peers, out of
+// the daemon's reach.
 #pragma once
 
 #include <functional>
@@ -38,5 +40,11 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
 
 // kNotFound if there is no such peer.
 Status RemovePeer(const Paths& paths, std::string_view name);
+
+// Whether either folder has a file of that name, even a broken one.
+bool HasPeerFile(const Paths& paths, const std::string& name);
+
+// Removes a file of the state folder that DIR/peers hides, so that it can never come back.
+Status RemoveHiddenPeer(const Paths& paths, const std::string& name);
 
 }  // namespace pqkx::config

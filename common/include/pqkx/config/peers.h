@@ -17,6 +17,7 @@ namespace pqkx::config {
 inline constexpr size_t kMostPeers = 10'000;
 inline constexpr size_t kMostEndpoints = 8;
 inline constexpr std::chrono::seconds kKeepaliveOff{0};
+inline constexpr std::chrono::seconds kDefaultClaimWindow{300};
 
 // The WireGuard peer whose pre-shared key follows the rotating key.
 struct WireGuardPeer {
@@ -36,6 +37,23 @@ struct Peer {
   std::optional<std::chrono::seconds> keepalive;  // Set only with `rotate`. None: the default.
   bool expect_rotation = false;                   // Having no rotating key is a fault.
   std::optional<WireGuardPeer> wireguard;
+  bool instant = false;                              // Make keys from the last rotation.
+  std::optional<std::chrono::seconds> claim_window;  // Set only with `instant` and `rotate`.
+  std::optional<Fingerprint> next_fingerprint;       // Never the same as `fingerprint`.
+  std::string invitation;  // The id of the one by which it joined. A record, and no setting.
+
+  // What its rotations ask for. Zero without instant keys.
+  std::chrono::seconds ClaimWindow() const {
+    return instant && rotate ? claim_window.value_or(kDefaultClaimWindow) : std::chrono::seconds(0);
+  }
+
+  bool Accepts(const Fingerprint& proven) const {
+    return proven == fingerprint || proven == next_fingerprint;
+  }
+  std::vector<Fingerprint> Fingerprints() const;
+
+  // Whether these settings are for the same host as `earlier`, so that its keys stay.
+  bool Continues(const Peer& earlier) const { return earlier.Accepts(fingerprint); }
 
   // With commas between them. Empty if there are none.
   std::string EndpointText() const;
@@ -49,7 +67,9 @@ Result<std::vector<client::Address>> ParseEndpoints(std::string_view text);  // 
 Result<std::string> ParsePeerScheme(std::string_view text);
 Result<std::chrono::seconds> ParseRotation(std::string_view text);
 Result<std::chrono::seconds> ParseKeepalive(std::string_view text);  // TIME, or "off"
-Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text);     // INTERFACE:PUBLIC_KEY
+Result<std::chrono::seconds> ParseClaimWindow(std::string_view text);
+Result<std::string> ParseInvitationId(std::string_view text);
+Result<WireGuardPeer> ParseWireGuardPeer(std::string_view text);  // INTERFACE:PUBLIC_KEY
 
 // As ParseKeepalive reads it.
 std::string KeepaliveText(std::chrono::seconds keepalive);
@@ -62,6 +82,7 @@ struct PeerSetting {
   std::string (*text)(const Peer&);  // Empty if it is not set.
 };
 std::span<const PeerSetting> PeerSettings();
+const PeerSetting& PeerSettingNamed(std::string_view key);  // There must be one.
 
 // A setting that means nothing without another.
 struct UnmetNeed {
@@ -75,7 +96,7 @@ std::optional<UnmetNeed> FindUnmetNeed(const Peer& peer);
 Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path);
 std::string PeerText(const Peer& peer);
 
-// kNotFound if there is no such peer.
+// The operator's file, or else that of a peer that joined. kNotFound if there is no such peer.
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name);
 
 }  // namespace pqkx::config

@@ -28,6 +28,7 @@ struct Limits {
   int buffer_mib = 0;
   int message_bytes = 0;  // This zero stays: what the allowed schemes need.
   int memory_mib = 0;
+  int joined_peers = 2000;  // What the memory of the packaged service has room for.
 
   bool operator==(const Limits&) const = default;
 };

@@ -25,11 +25,13 @@ struct Key {
 struct CreatedKey {
   Key key;
   int attempts = 0;
+  bool instant = false;  // It came from the last rotation, with no handshake.
 };
 
 struct CreateKeyOptions {
   uint32_t length = kDefaultKeyLength;
   std::chrono::seconds lifetime = kDefaultKeyLifetime;  // How long the peer keeps it unclaimed.
+  bool fresh = false;  // Insist on a handshake of its own, though the pair has instant keys.
 };
 
 // A subscription to a rotating key.
@@ -67,7 +69,7 @@ class LocalClient {
   LocalClient& operator=(LocalClient&&) noexcept;
   ~LocalClient();
 
-  // Returns once the peer holds the key.
+  // Returns once the peer can claim the key.
   Result<CreatedKey> CreateKey(std::string_view peer, std::string_view label,
                                const CreateKeyOptions& options = {}) const;
 

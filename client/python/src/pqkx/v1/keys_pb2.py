@@ -15,7 +15,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12pqkx/v1/keys.proto\x12\x07pqkx.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12-\n\nexpires_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x65xpires_at_boottime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\nexpires_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"l\n\x10\x43reateKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"@\n\x11\x43reateKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\r\"R\n\x0f\x43laimKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"-\n\x10\x43laimKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key\">\n\x0fWatchKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\"-\n\x10WatchKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key2\xd4\x01\n\nKeyService\x12\x42\n\tCreateKey\x12\x19.pqkx.v1.CreateKeyRequest\x1a\x1a.pqkx.v1.CreateKeyResponse\x12?\n\x08\x43laimKey\x12\x18.pqkx.v1.ClaimKeyRequest\x1a\x19.pqkx.v1.ClaimKeyResponse\x12\x41\n\x08WatchKey\x12\x18.pqkx.v1.WatchKeyRequest\x1a\x19.pqkx.v1.WatchKeyResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12pqkx/v1/keys.proto\x12\x07pqkx.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x01\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\x12-\n\nexpires_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x65xpires_at_boottime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\nexpires_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"{\n\x10\x43reateKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05\x66resh\x18\x05 \x01(\x08\"Q\n\x11\x43reateKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\r\x12\x0f\n\x07instant\x18\x03 \x01(\x08\"R\n\x0f\x43laimKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"-\n\x10\x43laimKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key\">\n\x0fWatchKeyRequest\x12\x0c\n\x04peer\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\"-\n\x10WatchKeyResponse\x12\x19\n\x03key\x18\x01 \x01(\x0b\x32\x0c.pqkx.v1.Key2\xd4\x01\n\nKeyService\x12\x42\n\tCreateKey\x12\x19.pqkx.v1.CreateKeyRequest\x1a\x1a.pqkx.v1.CreateKeyResponse\x12?\n\x08\x43laimKey\x12\x18.pqkx.v1.ClaimKeyRequest\x1a\x19.pqkx.v1.ClaimKeyResponse\x12\x41\n\x08WatchKey\x12\x18.pqkx.v1.WatchKeyRequest\x1a\x19.pqkx.v1.WatchKeyResponse0\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pqkx.v1.keys_pb2', globals())
@@ -25,17 +25,17 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _KEY._serialized_start=97
   _KEY._serialized_end=281
   _CREATEKEYREQUEST._serialized_start=283
-  _CREATEKEYREQUEST._serialized_end=391
-  _CREATEKEYRESPONSE._serialized_start=393
-  _CREATEKEYRESPONSE._serialized_end=457
-  _CLAIMKEYREQUEST._serialized_start=459
-  _CLAIMKEYREQUEST._serialized_end=541
-  _CLAIMKEYRESPONSE._serialized_start=543
-  _CLAIMKEYRESPONSE._serialized_end=588
-  _WATCHKEYREQUEST._serialized_start=590
-  _WATCHKEYREQUEST._serialized_end=652
-  _WATCHKEYRESPONSE._serialized_start=654
-  _WATCHKEYRESPONSE._serialized_end=699
-  _KEYSERVICE._serialized_start=702
-  _KEYSERVICE._serialized_end=914
+  _CREATEKEYREQUEST._serialized_end=406
+  _CREATEKEYRESPONSE._serialized_start=408
+  _CREATEKEYRESPONSE._serialized_end=489
+  _CLAIMKEYREQUEST._serialized_start=491
+  _CLAIMKEYREQUEST._serialized_end=573
+  _CLAIMKEYRESPONSE._serialized_start=575
+  _CLAIMKEYRESPONSE._serialized_end=620
+  _WATCHKEYREQUEST._serialized_start=622
+  _WATCHKEYREQUEST._serialized_end=684
+  _WATCHKEYRESPONSE._serialized_start=686
+  _WATCHKEYRESPONSE._serialized_end=731
+  _KEYSERVICE._serialized_start=734
+  _KEYSERVICE._serialized_end=946
 # @@protoc_insertion_point(module_scope)

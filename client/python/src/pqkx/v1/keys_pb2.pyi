@@ -25,24 +25,28 @@ class ClaimKeyResponse(_message.Message):
     def __init__(self, key: _Optional[_Union[Key, _Mapping]] = ...) -> None: ...
 
 class CreateKeyRequest(_message.Message):
-    __slots__ = ["label", "length", "lifetime", "peer"]
+    __slots__ = ["fresh", "label", "length", "lifetime", "peer"]
+    FRESH_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     LIFETIME_FIELD_NUMBER: _ClassVar[int]
     PEER_FIELD_NUMBER: _ClassVar[int]
+    fresh: bool
     label: str
     length: int
     lifetime: _duration_pb2.Duration
     peer: str
-    def __init__(self, peer: _Optional[str] = ..., label: _Optional[str] = ..., length: _Optional[int] = ..., lifetime: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    def __init__(self, peer: _Optional[str] = ..., label: _Optional[str] = ..., length: _Optional[int] = ..., lifetime: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., fresh: bool = ...) -> None: ...
 
 class CreateKeyResponse(_message.Message):
-    __slots__ = ["attempts", "key"]
+    __slots__ = ["attempts", "instant", "key"]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    INSTANT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     attempts: int
+    instant: bool
     key: Key
-    def __init__(self, key: _Optional[_Union[Key, _Mapping]] = ..., attempts: _Optional[int] = ...) -> None: ...
+    def __init__(self, key: _Optional[_Union[Key, _Mapping]] = ..., attempts: _Optional[int] = ..., instant: bool = ...) -> None: ...
 
 class Key(_message.Message):
     __slots__ = ["expires_at", "expires_at_boottime", "expires_in", "id", "secret"]

@@ -1,0 +1,125 @@
+#include "pqkx/config/invitations.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <set>
+#include <sstream>
+
+#include "common/config/peer_file.h"
+#include "common/config/toml_reader.h"
+#include "pqkx/config/files.h"
+#include "pqkx/text.h"
+
+namespace pqkx::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kWallTimeFormat = "%Y-%m-%dT%H:%M:%SZ";
+
+fs::path InvitationPath(const Paths& paths, const std::string& id, bool revoked) {
+  return paths.invitations() / (id + (revoked ? ".revoked" : ".toml"));
+}
+
+Result<WallTime> ParseWallTime(const std::string& text) {
+  std::tm parts{};
+  std::istringstream(text) >> std::get_time(&parts, kWallTimeFormat);
+  const WallTime time{std::chrono::seconds(timegm(&parts))};
+  if (WallTimeText(time) == text) return time;
+  return Error(Reason::kInvalidArgument, "expected a time such as 2030-01-31T12:00:00Z, not ",
+               Quoted(text));
+}
+
+Result<SecretHash> ParseSecretHash(std::string_view text) {
+  if (const auto hash = Fingerprint::Parse(text)) return hash->bytes;
+  return Error(Reason::kInvalidArgument, "expected 64 hex digits");
+}
+
+Result<int> CountEntries(const fs::path& folder, std::string_view extension) {
+  const auto entries = PQKX_TRY(ListFolder(folder));
+  return static_cast<int>(std::ranges::count(entries, extension, &fs::path::extension));
+}
+
+}  // namespace
+
+std::string WallTimeText(WallTime time) {
+  const std::time_t seconds = time.time_since_epoch().count();
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::ostringstream text;
+  text << std::put_time(&parts, kWallTimeFormat);
+  return text.str();
+}
+
+WallTime WallTimeNow() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
+
+Status SaveInvitation(const Paths& paths, const Invitation& invitation) {
+  std::ostringstream toml;
+  toml << "version = " << kFormatVersion
+       << "\nsecret_sha256 = " << std::quoted(ToHex(invitation.secret_hash))
+       << "\ncreated = " << std::quoted(WallTimeText(invitation.created))
+       << "\nexpires = " << std::quoted(WallTimeText(invitation.expires))
+       << "\nuses = " << invitation.uses << "\nscheme = " << std::quoted(invitation.scheme) << '\n';
+  PQKX_TRY(MakeFolder(paths.invitations()));
+  return WriteFile(InvitationPath(paths, invitation.id(), /*revoked=*/false), AsBytes(toml.str()),
+                   {.mode = 0644, .inherit_owner = true});
+}
+
+Result<Invitation> LoadInvitation(const Paths& paths, const std::string& id) {
+  Invitation invitation{.revoked = MayExist(InvitationPath(paths, id, /*revoked=*/true))};
+  const fs::path path = InvitationPath(paths, id, invitation.revoked);
+  const auto file = PQKX_TRY(ReadPeerFile(path));
+  auto reader = PQKX_TRY(TomlReader::Parse(AsText(file.Expose()), path));
+  reader.ReadText("secret_sha256", ParseSecretHash, invitation.secret_hash);
+  reader.ReadText("created", ParseWallTime, invitation.created);
+  reader.ReadText("expires", ParseWallTime, invitation.expires);
+  reader.ReadInteger("uses", 1, kMostPeers, invitation.uses);
+  reader.ReadText("scheme", ParsePeerScheme, invitation.scheme);
+  if (!reader.Has("expires")) reader.Refuse("expires", "it is missing");
+  if (invitation.id() != id) reader.Refuse("secret_sha256", "it must begin with the file's name");
+  PQKX_TRY(reader.Finish());
+  return invitation;
+}
+
+Result<InvitationListing> ListInvitations(const Paths& paths) {
+  std::set<std::string> ids;
+  const auto entries = PQKX_TRY(ListFolder(paths.invitations()));
+  for (const fs::path& file : entries) {
+    if (file.extension() == ".toml" || file.extension() == ".revoked") ids.insert(file.stem());
+  }
+  InvitationListing listing;
+  for (const std::string& id : ids) {
+    if (auto invitation = LoadInvitation(paths, id)) {
+      listing.invitations.push_back(*std::move(invitation));
+    } else {
+      listing.problems.push_back(invitation.error());
+    }
+  }
+  std::ranges::stable_sort(listing.invitations, {}, &Invitation::created);
+  return listing;
+}
+
+Result<bool> RevokeInvitation(const Paths& paths, const std::string& id) {
+  const fs::path revoked = InvitationPath(paths, id, /*revoked=*/true);
+  const Status renamed = RenameFile(InvitationPath(paths, id, /*revoked=*/false), revoked);
+  if (renamed) return true;
+  if (renamed.error().reason() != Reason::kNotFound) return renamed.error();
+  if (MayExist(revoked)) return false;
+  return Error(Reason::kNotFound, "there is no invitation ", id, "; see `pqkx invite list`");
+}
+
+fs::path UsePath(const Paths& paths, const std::string& id, const Fingerprint& user) {
+  return paths.invitation_uses() / id / (user.ToHex() + ".used");
+}
+
+Result<int> CountUses(const Paths& paths, const std::string& id) {
+  return CountEntries(paths.invitation_uses() / id, ".used");
+}
+
+Result<int> CountJoinedPeers(const Paths& paths) {
+  return CountEntries(paths.joined_peers(), ".toml");
+}
+
+}  // namespace pqkx::config

@@ -1,0 +1,60 @@
+// DIR/invitations/ID.toml: who may become a peer without the operator's help. The operator writes
+// these, and the daemon only reads them. It records their uses in the state folder.
+#pragma once
+
+#include "pqkx/config/peers.h"
+#include "pqkx/keys.h"
+
+namespace pqkx::config {
+
+using WallTime = std::chrono::sys_seconds;
+using SecretHash = std::array<uint8_t, 32>;
+
+inline SecretHash HashOfSecret(ByteView secret) { return Fingerprint::Of(secret).bytes; }
+
+// Public: the start of the hash, in hex.
+inline std::string InvitationId(const SecretHash& hash) { return ToHex(ByteView(hash).first(8)); }
+
+struct Invitation {
+  SecretHash secret_hash{};
+  WallTime created;
+  WallTime expires;
+  int uses = 1;
+  std::string scheme{kDefaultScheme};
+  bool revoked = false;
+
+  std::string id() const { return InvitationId(secret_hash); }
+
+  // For people: "open", "revoked", "spent" or "expired".
+  std::string_view StateAfter(int uses_spent, WallTime now) const {
+    if (revoked) return "revoked";
+    if (uses_spent >= uses) return "spent";
+    return now < expires ? "open" : "expired";
+  }
+};
+
+// Such as 2030-01-31T12:00:00Z.
+std::string WallTimeText(WallTime time);
+WallTime WallTimeNow();
+
+Status SaveInvitation(const Paths& paths, const Invitation& invitation);
+
+// kNotFound if there is none.
+Result<Invitation> LoadInvitation(const Paths& paths, const std::string& id);
+
+struct InvitationListing {
+  std::vector<Invitation> invitations;  // Oldest first.
+  std::vector<Error> problems;
+};
+Result<InvitationListing> ListInvitations(const Paths& paths);
+
+// Renames the file, so it works on a broken one and needs no room. False if it was revoked already.
+Result<bool> RevokeInvitation(const Paths& paths, const std::string& id);
+
+// STATE/uses/ID/FINGERPRINT.used records that an identity has spent a use. It outlasts the peer.
+std::filesystem::path UsePath(const Paths& paths, const std::string& id, const Fingerprint& user);
+Result<int> CountUses(const Paths& paths, const std::string& id);
+
+Result<int> CountJoinedPeers(const Paths& paths);
+
+}  // namespace pqkx::config

@@ -1,0 +1,127 @@
+#include "pqkx/key_tree.h"
+
+#include <algorithm>
+
+#include "common/declassify.h"
+#include "handshake/noise.h"
+
+namespace pqkx {
+namespace {
+
+// An id is the start of the rotation's id, the leaf's index, the key's length, and a check.
+constexpr size_t kIndexAt = 4;
+constexpr size_t kLengthAt = 7;
+constexpr size_t kCheckAt = 8;
+
+noise::Key Expanded(const noise::Key& key, std::string_view info) {
+  noise::Key out;
+  noise::HkdfExpand(key, AsBytes(info), out.Expose());
+  return out;
+}
+
+noise::Key Child(const noise::Key& node, bool right) {
+  return Expanded(node, right ? "pqkx/1 node 1" : "pqkx/1 node 0");
+}
+
+bool GoesRight(uint32_t index, int childs_height) { return (index >> childs_height & 1) != 0; }
+
+std::string UseOf(std::string_view label, size_t length) {
+  return std::string(1, static_cast<char>(length)).append(label);
+}
+
+SecretBytes KeyOf(const noise::Key& leaf, const std::string& use) {
+  SecretBytes key(AsBytes(use)[0]);
+  noise::HkdfExpand(leaf, AsBytes("pqkx/1 instant key " + use), key.Expose());
+  return key;
+}
+
+}  // namespace
+
+TreeRoots noise::PlantTrees(const Transport& transport) {
+  constexpr std::string_view kSaltStart = "pqkx/1 instant ";
+  std::array<uint8_t, kSaltStart.size() + kHashSize> salt;
+  std::ranges::copy(transport.hash, std::ranges::copy(kSaltStart, salt.begin()).out);
+  const Key trees =
+      HkdfExtract(salt, {transport.confirm_key.Expose(), transport.done_key.Expose()});
+  const KeyId& id = transport.secret.id();
+  return {{id, Expanded(trees, "pqkx/1 tree alice")}, {id, Expanded(trees, "pqkx/1 tree bob")}};
+}
+
+KeyTree::KeyTree(TreeRoot root) : rotation_(root.rotation) {
+  subtrees_.emplace(0, Subtree{kHeight, std::move(root.secret)});
+}
+
+Result<InstantKey> KeyTree::Make(std::string_view label, size_t length) {
+  PQKX_TRY(CheckLabel(label));
+  PQKX_TRY(CheckKeyLength(length));
+  if (empty()) return Error(Reason::kResourceExhausted, "every key of this rotation has been made");
+  const uint32_t index = subtrees_.begin()->first;
+  const Node leaf = TakeLeaf(subtrees_.begin(), index);
+  const std::string use = UseOf(label, length);
+  const KeyId id = IdOf(leaf, index, use);
+  Declassify(id.bytes);
+  return InstantKey{id, KeyOf(leaf, use)};
+}
+
+std::optional<SecretBytes> KeyTree::Claim(const KeyId& id, std::string_view label) {
+  if (!std::equal(id.bytes.begin(), id.bytes.begin() + kIndexAt, rotation_.bytes.begin())) {
+    return std::nullopt;
+  }
+  const uint32_t index =
+      id.bytes[kIndexAt] << 16 | id.bytes[kIndexAt + 1] << 8 | id.bytes[kIndexAt + 2];
+  auto subtree = subtrees_.upper_bound(index);
+  if (subtree == subtrees_.begin() || !CheckKeyLength(id.bytes[kLengthAt])) return std::nullopt;
+  --subtree;
+  if ((index - subtree->first) >> subtree->second.height != 0) return std::nullopt;
+
+  Node node;
+  std::ranges::copy(subtree->second.top.Expose(), node.Expose().begin());
+  for (int height = subtree->second.height - 1; height >= 0; --height) {
+    node = Child(node, GoesRight(index, height));
+  }
+  const std::string use = UseOf(label, id.bytes[kLengthAt]);
+  if (Declassified(ConstantTimeEqual(IdOf(node, index, use).bytes, id.bytes)) == 0) {
+    return std::nullopt;
+  }
+  return KeyOf(TakeLeaf(subtree, index), use);
+}
+
+void KeyTree::DropPassedOver() {
+  subtrees_.erase(subtrees_.begin());
+  --passed_over_;
+}
+
+// Replaces the subtree with the siblings of the path to the leaf.
+KeyTree::Node KeyTree::TakeLeaf(Subtrees::iterator subtree, uint32_t index) {
+  const bool was_passed_over = index < next_;
+  uint32_t first = subtree->first;
+  const int top_height = subtree->second.height;
+  Node node = std::move(subtree->second.top);
+  if (was_passed_over) {
+    passed_over_ = passed_over_ + top_height - 1;
+  } else {
+    passed_over_ += std::distance(subtrees_.lower_bound(next_), subtree);
+    next_ = index + 1;
+  }
+  subtrees_.erase(subtree);
+
+  for (int height = top_height - 1; height >= 0; --height) {
+    const bool right = GoesRight(index, height);
+    const uint32_t middle = first + (1U << height);
+    subtrees_.emplace(right ? first : middle, Subtree{height, Child(node, !right)});
+    node = Child(node, right);
+    if (right) first = middle;
+    if (right && !was_passed_over) ++passed_over_;
+  }
+  return node;
+}
+
+KeyId KeyTree::IdOf(const Node& leaf, uint32_t index, const std::string& use) const {
+  KeyId id = rotation_;
+  for (size_t i = 0; i < 3; ++i) id.bytes[kIndexAt + i] = index >> (16 - 8 * i);
+  id.bytes[kLengthAt] = use[0];
+  noise::HkdfExpand(leaf, AsBytes("pqkx/1 check " + use), std::span(id.bytes).subspan(kCheckAt));
+  return id;
+}
+
+}  // namespace pqkx

@@ -1,0 +1,71 @@
+// Instant keys (docs/protocol.md): a rotation plants a tree of keys for each host to make keys
+// from. The tree is Goldreich, Goldwasser and Micali's, used as in RFC 9420, section 9.
+//
+//   KeyTree hers(std::move(alices_roots.alice)), his(std::move(bobs_roots.alice));
+//   InstantKey key = hers.Make("orders", 32).value();
+//   SecretBytes same = his.Claim(key.id, "orders").value();
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "pqkx/keys.h"
+
+namespace pqkx {
+
+struct TreeRoot {
+  KeyId rotation;
+  SessionSecret::Value secret;
+};
+
+// Each is named for the host that makes keys from it. Both hosts hold both.
+struct TreeRoots {
+  TreeRoot alice;
+  TreeRoot bob;
+};
+
+struct InstantKey {
+  KeyId id;
+  SecretBytes secret;
+};
+
+// Holds the subtrees that cover the unused leaves, so it cannot yield a key that was used.
+class KeyTree {
+ public:
+  static constexpr int kHeight = 24;
+
+  explicit KeyTree(TreeRoot root);
+
+  // From the lowest unused leaf. Fails on a wrong label or length, or if every leaf is used.
+  Result<InstantKey> Make(std::string_view label, size_t length);
+
+  // In any order, and once. An id or a label that is wrong changes nothing.
+  std::optional<SecretBytes> Claim(const KeyId& id, std::string_view label);
+
+  // The subtrees that lie before the highest leaf that was taken. At most kHeight others are held.
+  size_t passed_over() const { return passed_over_; }
+
+  // Wipes the lowest of them. There must be one.
+  void DropPassedOver();
+
+  bool empty() const { return subtrees_.empty(); }
+
+ private:
+  using Node = SessionSecret::Value;
+
+  struct Subtree {
+    int height;
+    Node top;
+  };
+  using Subtrees = std::map<uint32_t, Subtree>;  // By their first leaves.
+
+  Node TakeLeaf(Subtrees::iterator subtree, uint32_t index);
+  KeyId IdOf(const Node& leaf, uint32_t index, const std::string& use) const;
+
+  KeyId rotation_;
+  Subtrees subtrees_;
+  uint32_t next_ = 0;  // One past the highest leaf that was taken.
+  size_t passed_over_ = 0;
+};
+
+}  // namespace pqkx

@@ -1,0 +1,84 @@
+#include "server/node/enrolment.h"
+
+#include "pqkx/text.h"
+#include "server/node/node.h"
+
+namespace pqkx::server {
+namespace {
+
+using Standing = EnrolmentRecords::Standing;
+
+// A Pi has no clock of its own, and starts in the past. Then no expiry could be trusted.
+constexpr std::chrono::minutes kMostClockSlip{10};
+
+Error Denied(const auto&... parts) { return Error(Reason::kPermissionDenied, parts...); }
+
+Status CheckTime(const EnrolmentRecords& records) {
+  const config::Invitation& invitation = records.invitation;
+  if (records.now >= invitation.expires) {
+    return Denied("the invitation has expired; ask for a new one");
+  }
+  if (records.now < invitation.created - kMostClockSlip) {
+    return Error(Reason::kFailedPrecondition,
+                 "this host's clock is behind the time when the invitation was made; set it");
+  }
+  return {};
+}
+
+Status CheckRoom(const Node& node, const EnrolmentRecords& records) {
+  if (records.joined_peers >= node.limits().joined_peers) {
+    return Error(Reason::kResourceExhausted, records.joined_peers,
+                 " peers have joined, which is this host's limits.joined_peers");
+  }
+  if (node.peer_count() >= config::kMostPeers) {
+    return Error(Reason::kResourceExhausted, "this host has its limit of ", config::kMostPeers,
+                 " peers");
+  }
+  return {};
+}
+
+}  // namespace
+
+Status CheckSecret(const Applicant& applicant, const config::Invitation* invitation) {
+  if (!invitation || !ConstantTimeEqual(applicant.secret_hash, invitation->secret_hash)) {
+    return Denied("this host does not know the invitation; ask for a new one");
+  }
+  if (invitation->revoked) return Denied("the invitation has been withdrawn; ask for a new one");
+  return {};
+}
+
+Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
+                            const EnrolmentRecords& records) {
+  const std::shared_ptr<Peer> known = node.FindPeer(applicant.fingerprint);
+  if (records.standing == Standing::kJoined && !known) {
+    return Denied(
+        "the peer that joined with this identity and invitation was removed; ask for a new one");
+  }
+  // She may have lost Done, and must be able to finish however late.
+  if (records.standing != Standing::kJoined) PQKX_TRY(CheckTime(records));
+  if (records.standing == Standing::kNew && !known &&
+      records.uses_spent >= records.invitation.uses) {
+    return Denied("the invitation is spent: it has no uses left; ask for a new one");
+  }
+  const std::string& scheme = known ? known->config().scheme : records.invitation.scheme;
+  if (applicant.scheme != scheme) {
+    return Denied(known ? "this identity is a peer already, with" : "the invitation is for",
+                  " the scheme ", scheme, ", not ", applicant.scheme);
+  }
+  if (known && known->config().name == applicant.name) return false;
+  if (known) {
+    return Error(Reason::kAlreadyExists, "this identity is the peer ", Quoted(known->config().name),
+                 " already; join under that name or, on a copy of that host, remove identity.pem");
+  }
+  if (records.name_has_file) {
+    return Error(Reason::kAlreadyExists, "another host has the name ", Quoted(applicant.name),
+                 "; choose another, or remove that peer");
+  }
+  if (applicant.fingerprint == node.identity().fingerprint()) {
+    return Denied("that is this host's own identity; on a copy of it, remove identity.pem");
+  }
+  PQKX_TRY(CheckRoom(node, records));
+  return true;
+}
+
+}  // namespace pqkx::server

@@ -1,0 +1,100 @@
+"""Runs the commands of docs/fleet.md, and the README's first key, as a reader would."""
+
+import re
+import shutil
+import socket
+import sys
+
+from fleet import peer_status
+from harness import PQKX, ROOT, wait_until
+
+OWN_NAME = socket.gethostname().partition(".")[0]
+FETCH = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())"
+
+
+def bash(host, script):
+    path = f"{PQKX.parent}:{host.env['PATH']}"
+    return host.run("bash", "-eu", "-o", "pipefail", "-c", script, env={**host.env, "PATH": path})
+
+
+def test_the_fleet_page_leads_from_a_hub_and_an_image_to_a_watched_fleet(new_host):
+    hub, pi = new_host("hub").start(), new_host("pi").start(listen="off")
+    sensor = new_host("sensor")
+    sensor.pqkx("init")
+    images_identity = sensor.fingerprint
+    shutil.copy(ROOT / "deploy/debian/pqkxd.toml", hub.dir)
+    words = {
+        "sudo ": "",
+        "ssh pi pqkx": f"env -u PQKX_SOCKET pqkx --dir {pi.dir}",
+        "hub.example": hub.address,
+        "/mnt/etc/pqkx": str(sensor.dir),
+        "/etc/pqkx/": f"{hub.dir}/",
+        "sensor-7": OWN_NAME,
+        "curl -s": f"no_proxy=127.0.0.1 {sys.executable} -c '{FETCH}'",
+    }
+
+    def boot_the_copy():
+        unit = (ROOT / "deploy/systemd/pqkx-join.service").read_text()
+        unit = unit.replace("/etc/pqkx", str(sensor.dir)).replace("/usr/bin/", "")
+        token = sensor.dir / re.search(r"ConditionPathExists=(.*)", unit)[1]
+        assert token.exists()
+        bash(sensor.start(listen="off"), re.search(r"ExecStart=(.*)", unit)[1])
+        assert not token.exists()
+        wait_until(
+            lambda: peer_status(hub, OWN_NAME)["key_id"] and peer_status(hub, "attic")["key_id"]
+        )
+
+    printed = {}
+    page = (ROOT / "docs/fleet.md").read_text()
+    for name, line in re.findall(r"(?m)^(hub|sensor-7)\$ +(.*?)(?: +# .*)?$", page):
+        script = line
+        for word, replacement in words.items():
+            script = script.replace(word, replacement)
+        if script == "systemctl restart pqkxd":
+            assert "\nmetrics =" in (hub.dir / "pqkxd.toml").read_text()
+            hub.daemon.stop()
+            hub.start("--metrics", "127.0.0.1:0")
+            words["127.0.0.1:7449"] = hub.daemon.wait_for(r"metrics on (\S+)")[1]
+            continue
+        output = bash(hub if name == "hub" else sensor, script).stdout
+        printed[" ".join(line.split()[:4])] = output
+        if "rm -f" in line:
+            boot_the_copy()
+        if "invite list" in line:
+            words["INVITATION"] = re.search(r"(\w+) +open +1/500", output)[1]
+        if "key new" in line:
+            words["KEY_ID"] = output.split()[1]
+        if "init --next" in line:
+            words["NEXT"] = output.strip()
+
+    assert printed["sudo pqkx key new"] == printed["sudo pqkx key claim"]
+    assert printed["sudo pqkx peer list"].count("invitation:") == 2
+    assert sensor.fingerprint != images_identity
+    assert (
+        sensor.json("peer", "list")["peers"][0]["fingerprint"] == hub.fingerprint == words["NEXT"]
+    )
+    assert [peer["name"] for peer in hub.json("status")["peers"]] == [OWN_NAME]
+    assert list(hub.dir.glob("identity*")) == [hub.dir / "identity.pem"]
+    sensor.pqkx("check")
+
+
+def test_the_readme_gets_a_first_key(new_host):
+    alice, bob = new_host("alice"), new_host("bob")
+    for host in alice, bob:
+        host.dir = bob.folder / host.name
+        host.env = {name: value for name, value in host.env.items() if not name.startswith("PQKX_")}
+    section = (ROOT / "README.md").read_text().partition("## A first key")[2]
+    lines = re.findall(r"(?m)^(pqkxd? --dir .*?)(?: +[#&].*)?$", section.split("```")[1])
+    words, printed = {}, []
+    for line in lines:
+        if line.startswith("pqkxd"):
+            _, _, name, _, listen = line.split()
+            host = alice if name == "alice" else bob
+            host.start("--dir", host.dir, listen="off" if listen == "off" else None)
+            words[listen] = host.address or listen
+            continue
+        script = " ".join(words.get(word, word) for word in line.split())
+        printed.append(bash(bob, script).stdout)
+        words["ID"] = "".join(printed[-1].split()[1:2])
+    assert "secret" in printed[-1]
+    assert printed[-1] == printed[-2]
