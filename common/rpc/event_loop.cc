@@ -5,6 +5,16 @@
 #include "common/rpc/library.h"
 
 namespace pqkx::rpc {
+namespace {
+
+constexpr std::chrono::milliseconds kOverloadedIfLateBy{20};
+constexpr unsigned kTurnsForEachLateTimer = 8;
+
+// A poll serves one socket, and completes nothing if that held only a ping. So a single empty poll
+// does not show that the loop is idle.
+constexpr int kPollsBeforeIdle = 32;
+
+}  // namespace
 
 EventLoop::EventLoop() : EventLoop(std::make_unique<grpc::CompletionQueue>()) {}
 
@@ -36,10 +46,24 @@ void EventLoop::Stop() {
   Post([this] { stopping_ = true; });
 }
 
+bool EventLoop::TimersAreBehind() const {
+  const async::Time due = NextDue();
+  const bool deferred = due == async::Time::min();
+  return !deferred && due != async::kNever && due < Now() - kOverloadedIfLateBy;
+}
+
 void EventLoop::RunOne() {
+  // An overloaded loop that put timers first would time out on replies that wait in its queue.
+  if (TimersAreBehind() && ++turn_ % kTurnsForEachLateTimer != 0 &&
+      CompleteOne(gpr_inf_past(GPR_CLOCK_MONOTONIC))) {
+    return;
+  }
   while (!RunDue()) {
     if (has_idle_work()) {
-      if (!CompleteOne(gpr_inf_past(GPR_CLOCK_MONOTONIC))) RunIdle();
+      for (int poll = 0; poll < kPollsBeforeIdle; ++poll) {
+        if (CompleteOne(gpr_inf_past(GPR_CLOCK_MONOTONIC))) return;
+      }
+      RunIdle();
       return;
     }
     if (CompleteOne(NextDue() == async::kNever ? gpr_inf_future(GPR_CLOCK_MONOTONIC)

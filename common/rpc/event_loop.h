@@ -63,10 +63,12 @@ class EventLoop final : public async::Executor {
   };
 
   bool CompleteOne(gpr_timespec deadline);
+  bool TimersAreBehind() const;
 
   std::unique_ptr<grpc::CompletionQueue> queue_;
   std::atomic<size_t> pending_ = 0;
   bool stopping_ = false;
+  unsigned turn_ = 0;
 };
 
 // `duration` from now, for ClientContext::set_deadline.

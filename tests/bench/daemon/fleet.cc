@@ -53,12 +53,8 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
     if (listens) {
       node.ChangePeers({}, {hub_});
       listeners_.push_back(std::move(Listener::OnTcp(reactor_, {"127.0.0.1", 0}).value().front()));
-      listeners_.back()->Start([this, &node](int fd, const CallerAddress& caller) {
-        loop_.Post([this, &node, fd, caller] {
-          called_[caller] = &node;
-          intake_.Adopt(fd);
-        });
-      });
+      listeners_.back()->Start([this](int fd, const auto& /*caller*/) { intake_.Adopt(fd); });
+      by_endpoint_[listeners_.back()->address()] = &node;
       std::cout << listeners_.back()->address();
     }
     std::cout << '\n';
@@ -85,7 +81,10 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
   using Methods =
       Generated::WithRawMethod_GetInfo<Generated::WithRawMethod_Handshake<Generated::Service>>;
 
-  Node& Called(const ServerCall& call) { return *called_.at(AddressOfCaller(call.context.peer())); }
+  Node& Called(const ServerCall& call) {
+    const grpc::string_ref endpoint = call.context.ExperimentalGetAuthority();
+    return *by_endpoint_.at({endpoint.begin(), endpoint.end()});
+  }
 
   void StartCalling() {
     std::mt19937 engine(std::random_device{}());
@@ -129,7 +128,7 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
   std::deque<Node> nodes_;
   std::deque<async::Timer> timers_;
   std::vector<std::unique_ptr<Listener>> listeners_;
-  std::map<CallerAddress, Node*> called_;
+  std::map<std::string, Node*> by_endpoint_;
   std::atomic<int> succeeded_ = 0;
   std::atomic<int> failed_ = 0;
 };

@@ -50,8 +50,8 @@ class Trial:
         self.peers, self.hub_calls = peers, caller == "hub"
         self.hub: Host = new_host("hub")
         self.probe: Host = new_host("probe")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.hub.address = f"127.0.0.1:{free.getsockname()[1]}"
+        reserved = socket.create_server(("127.0.0.1", 0))  # Until the fleet has taken its ports.
+        self.hub.address = f"127.0.0.1:{reserved.getsockname()[1]}"
         role = ["answer"] if self.hub_calls else ["call", self.hub.address, INTERVAL]
         self.fleet = [
             self.probe.spawn(
@@ -60,7 +60,8 @@ class Trial:
             )
             for first in range(0, peers, NODES_IN_A_PROCESS)
         ]  # fmt: skip
-        rows = [row for part in self.fleet for row in part.wait_for(r"(?s)(.*)ready")[1].split()]
+        rows = [row for part in self.fleet for row in part.wait_for(r"(?s)\A(.*)ready")[1].split()]
+        reserved.close()
         self.listing = self.hub.folder / "peers.csv"
         rotate = f"{INTERVAL}s" if self.hub_calls else ""
         self.listing.write_text(

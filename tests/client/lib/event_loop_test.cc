@@ -45,6 +45,24 @@ TEST(EventLoop, TimersFireInOrderAndCanBeMovedCancelledOrDestroyed) {
   EXPECT_GE(loop.Now() - start, 20ms);
 }
 
+TEST(EventLoop, TimersThatAreBehindAndCompletionsDoNotStarveEachOther) {
+  rpc::EventLoop loop;
+  async::Timer timer(loop);
+  int timers = 0;
+  int completions = 0;
+  const async::Job late = [&] {
+    ++timers;
+    timer.Set(loop.Now() - 1s, late);
+  };
+  timer.Set(loop.Now() - 1s, late);
+  for (int i = 0; i < 100; ++i) loop.Post([&] { ++completions; });
+  for (int i = 0; i < 80; ++i) loop.RunOne();
+  EXPECT_GT(completions, timers);
+  EXPECT_GT(timers, 0);
+  timer.Cancel();
+  loop.Poll();
+}
+
 TEST(EventLoop, DeferredJobsComeFirstAndIdleOnesLast) {
   rpc::EventLoop loop;
   std::string ran;
@@ -55,7 +73,8 @@ TEST(EventLoop, DeferredJobsComeFirstAndIdleOnesLast) {
   due.Set(loop.Now(), [&] { ran += "due "; });
   loop.Defer([&] { ran += "deferred "; });
   while (idle.is_set()) loop.RunOne();
-  EXPECT_EQ(ran, "deferred due posted idle");
+  // The timer yields its place if this thread has been held up.
+  EXPECT_THAT(ran, testing::AnyOf("deferred due posted idle", "deferred posted due idle"));
 }
 
 }  // namespace
