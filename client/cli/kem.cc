@@ -105,18 +105,18 @@ void PrintSharedSecret(const Arguments& args, const Kem& kem, const SecretBytes&
 int RunKeygen(const Arguments& args) {
   const Kem& kem = ChosenKem(args);
   RefuseSameFile(args, "--public-key", "--secret-key");
-  const auto format = Chosen<KeyFormat>(args, "--format", {"raw", "pem", "der"});
+  const auto format = Chosen<KeyFileFormat>(args, "--format", {"raw", "pem", "der"});
   const auto form = Chosen<SecretForm>(args, "--secret-form", {"seed", "expanded", "both"});
-  if (format == KeyFormat::kRaw && args.Has("--secret-form")) {
+  if (format == KeyFileFormat::kRaw && args.Has("--secret-form")) {
     throw UsageError("--secret-form: a raw key has only one form; add --format pem or der");
   }
-  if (format != KeyFormat::kRaw && !HasStandardForms(kem)) {
+  if (format != KeyFileFormat::kRaw && !HasStandardForms(kem)) {
     throw UsageError("--format: " + kem.name() + " is written only raw; PEM and DER are for " +
                      "ML-KEM, as with --scheme ml-kem-768");
   }
 
   ChosenRandom random(args, "--seed", kem, kem.info().sizes.seed);
-  SecretBytes seed(format == KeyFormat::kRaw ? 0 : kem.info().sizes.seed);
+  SecretBytes seed(format == KeyFileFormat::kRaw ? 0 : kem.info().sizes.seed);
   if (!seed.empty()) random.get().Fill(seed.Expose()).value();
   ReplayRandom from_seed(seed.Expose());
   const KeyPair pair = kem.Generate(seed.empty() ? random.get() : from_seed).value();

@@ -66,12 +66,12 @@ Owned<T> FromDer(ByteView der, T* (*decode)(T**, const uint8_t**, long), void (*
 }
 
 template <typename T>
-Result<SecretBytes> ToFile(const T* value, int (*encode)(const T*, uint8_t**), KeyFormat format,
+Result<SecretBytes> ToFile(const T* value, int (*encode)(const T*, uint8_t**), KeyFileFormat format,
                            const char* label) {
   SecretBytes der(std::max(encode(value, nullptr), 0));
   uint8_t* out = der.Expose().data();
   if (der.empty() || encode(value, &out) <= 0) return CannotEncode();
-  return format == KeyFormat::kPem ? config::PemText(label, der.Expose()) : std::move(der);
+  return format == KeyFileFormat::kPem ? config::PemText(label, der.Expose()) : std::move(der);
 }
 
 struct Tag {
@@ -205,8 +205,8 @@ bool HasStandardForms(const Kem& kem) {
   return std::ranges::count(kAlgorithms, kem.name(), &Algorithm::scheme) > 0;
 }
 
-Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFormat format) {
-  if (format == KeyFormat::kRaw) return Bytes(key.begin(), key.end());
+Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFileFormat format) {
+  if (format == KeyFileFormat::kRaw) return Bytes(key.begin(), key.end());
   const Owned<X509_PUBKEY> info(X509_PUBKEY_new(), X509_PUBKEY_free);
   auto* copy = static_cast<uint8_t*>(OPENSSL_memdup(key.data(), key.size()));
   if (!info || copy == nullptr ||
@@ -220,8 +220,8 @@ Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFormat format) {
 }
 
 Result<SecretBytes> EncodeSecretKey(const Kem& kem, ByteView seed, const SecretKey& key,
-                                    KeyFormat format, SecretForm form) {
-  if (format == KeyFormat::kRaw) return key.Serialize();
+                                    KeyFileFormat format, SecretForm form) {
+  if (format == KeyFileFormat::kRaw) return key.Serialize();
   SecretBytes choice = form == SecretForm::kSeed ? Tagged(kSeedTag, seed)
                                                  : Tagged(kOctetsTag, key.Serialize().Expose());
   if (form == SecretForm::kBoth) {

@@ -7,7 +7,7 @@
 
 namespace pqkx::cli {
 
-enum class KeyFormat { kRaw, kPem, kDer };
+enum class KeyFileFormat { kRaw, kPem, kDer };
 
 // What a PKCS#8 file holds of an ML-KEM key.
 enum class SecretForm { kSeed, kExpanded, kBoth };
@@ -15,9 +15,9 @@ enum class SecretForm { kSeed, kExpanded, kBoth };
 bool HasStandardForms(const Kem& kem);
 
 // `format` is kRaw unless the scheme HasStandardForms.
-Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFormat format);
+Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFileFormat format);
 Result<SecretBytes> EncodeSecretKey(const Kem& kem, ByteView seed, const SecretKey& key,
-                                    KeyFormat format, SecretForm form);
+                                    KeyFileFormat format, SecretForm form);
 
 template <typename Key>
 struct DecodedKey {
