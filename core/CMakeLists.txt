@@ -10,6 +10,7 @@ add_library(pqkx_core STATIC
   common/random.cc
   common/text.cc
   common/version.cc
+  kem/batch.cc
   schemes/openssl/aes.cc
   schemes/openssl/curve25519.cc
   schemes/openssl/hybrid.cc
@@ -19,6 +20,7 @@ add_library(pqkx_core STATIC
   schemes/openssl/x25519.cc
   schemes/openssl/x_wing.cc)
 pqkx_add_for_each_backend(pqkx_core
+  curve/x25519.cc
   hash/batch.cc
   hash/four_sponges.cc
   hash/keccak.cc

@@ -17,6 +17,9 @@ The defaults of \-\-dir and \-\-socket.
 .TP
 .B PQKX_BACKEND
 The vector code to use: portable, avx2, avx512 or neon.
+.TP
+.B PQKX_X25519
+Set it to openssl to use OpenSSL's X25519 in place of pqkx's own.
 .SH FILES
 .TP
 .IR DIR/identity.pem ", " DIR/pqkxd.toml ", " DIR/peers/NAME.toml

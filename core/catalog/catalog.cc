@@ -1,11 +1,30 @@
 #include "pqkx/catalog.h"
 
+#include <cstdlib>
+
 #include "catalog/backends.h"
 #include "catalog/scheme_kem.h"
 #include "pqkx/text.h"
+#include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
 
 namespace pqkx {
+namespace {
+
+Result<bool> WantsOpenSslX25519() {
+  const char* wanted = std::getenv("PQKX_X25519");
+  if (wanted == nullptr || *wanted == '\0') return false;
+  if (ToLower(wanted) == "openssl") return true;
+  return Error(Reason::kInvalidArgument, "PQKX_X25519 is ", Quoted(wanted),
+               "; unset it, or use openssl");
+}
+
+X25519Function X25519Of(const Backend& backend) {
+  const Result<bool> openssl = WantsOpenSslX25519();
+  return backend.x25519 == nullptr || !openssl || *openssl ? openssl::X25519 : backend.x25519;
+}
+
+}  // namespace
 
 Catalog::Catalog(size_t backend_index) {
   const Backend& backend = *RunnableBackends()[backend_index];
@@ -16,8 +35,8 @@ Catalog::Catalog(size_t backend_index) {
   for (const Family* family : backend.families) {
     for (const Scheme& scheme : family->sets) kems_.push_back(keep(MakeKem(*family, scheme)));
   }
-  kems_.insert(kems_.begin(), keep(MakeXWing(**Find("ml-kem-768"))));
-  const Kem* x25519 = kems_.emplace_back(keep(MakeX25519()));
+  kems_.insert(kems_.begin(), keep(MakeXWing(**Find("ml-kem-768"), X25519Of(backend))));
+  const Kem* x25519 = kems_.emplace_back(keep(MakeX25519(X25519Of(backend))));
   kems_.push_back(keep(MakeEcdhP256()));
   kems_.push_back(keep(MakeRsa3072()));
   for (const Kem* kem : kems_) hybrids_.push_back(keep(MakeHybrid(*kem, *x25519)));
@@ -35,7 +54,9 @@ const Catalog& Catalog::On(size_t backend_index) {
 
 Result<const Catalog*> Catalog::Active() {
   static const Result<size_t> chosen = ChosenBackend();
+  static const Result<bool> openssl = WantsOpenSslX25519();
   if (!chosen) return chosen.error();
+  if (!openssl) return openssl.error();
   return &On(*chosen);
 }
 

@@ -17,6 +17,16 @@ std::string_view Name(Tier tier) {
 
 std::string_view Name(Notion notion) { return notion == Notion::kCpa ? "IND-CPA" : "IND-CCA"; }
 
+Status PublicKey::EncapsulateIn(KemBatch& /*batch*/, Random& random, Encapsulation& out) const {
+  out = PQKX_TRY(Encapsulate(random));
+  return {};
+}
+
+Status Kem::GenerateIn(KemBatch& /*batch*/, Random& random, KeyPair& out) const {
+  out = PQKX_TRY(Generate(random));
+  return {};
+}
+
 Result<SecretBytes> SecretKey::Decapsulate(ByteView ciphertext) const {
   if (ciphertext.size() != info_.sizes.ciphertext) {
     return WrongLength(info_, "ciphertext", ciphertext.size(), info_.sizes.ciphertext);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kem/kem_parts.h"
+
 namespace pqkx::noise {
 namespace {
 
@@ -48,6 +50,25 @@ std::string ProtocolName(Pattern pattern, const Kem& kem) {
   if (Spec(pattern).knows_bob && kem.name() != kStaticKem) kems += "+" + KemName(kStaticKem);
   return "Noise_pq" + std::string(Name(pattern)) + "_" + kems + "_ChaChaPoly_SHA256";
 }
+
+// One call of a generator costs far more than its bytes do. A scheme that cannot say how many it
+// needs gets the rest from the source.
+class DrawnAhead final : public Random {
+ public:
+  DrawnAhead(SecretBytes bytes, Random& source) : bytes_(std::move(bytes)), source_(source) {}
+
+  Status Fill(std::span<uint8_t> out) override {
+    const size_t size = std::min(out.size(), bytes_.size() - used_);
+    std::ranges::copy(bytes_.Expose().subspan(used_, size), out.begin());
+    used_ += size;
+    return size == out.size() ? Status() : source_.Fill(out.subspan(size));
+  }
+
+ private:
+  SecretBytes bytes_;
+  size_t used_ = 0;
+  Random& source_;
+};
 
 // Section 4.3, which is RFC 5869 with no `info`.
 template <size_t kOutputs>
@@ -150,7 +171,36 @@ HandshakeState HandshakeState::ForBob(Pattern pattern, const Kem& kem, const Ide
   return state;
 }
 
+// No KEM step of a message needs the result of another, so all run together.
+Result<HandshakeState::Fresh> HandshakeState::RunKems(Message message, Random& source) {
+  const auto& tokens = Spec(pattern_).Tokens(message);
+  size_t needed = 0;
+  for (const Token token : tokens) {
+    if (token == Token::kE) needed += kem_->info().sizes.seed;
+    if (token == Token::kEkem) needed += kem_->info().sizes.coins;
+    if (token == Token::kSkem) needed += kStaticCoinsSize;
+  }
+  DrawnAhead random(PQKX_TRY(Draw(source, needed)), source);
+
+  Fresh fresh;
+  std::unique_ptr<PublicKey> remote_ephemeral;
+  KemBatch batch;
+  for (const Token token : tokens) {
+    if (token == Token::kE) {
+      PQKX_TRY(kem_->GenerateIn(batch, random, fresh.e));
+    } else if (token == Token::kEkem) {
+      remote_ephemeral = PQKX_TRY(kem_->ParsePublicKey(std::exchange(remote_ephemeral_, {})));
+      PQKX_TRY(remote_ephemeral->EncapsulateIn(batch, random, fresh.ekem));
+    } else if (token == Token::kSkem) {
+      PQKX_TRY(remote_identity_->key().EncapsulateIn(batch, random, fresh.skem));
+    }
+  }
+  PQKX_TRY(batch.Run());
+  return fresh;
+}
+
 Result<Bytes> HandshakeState::Write(Message message, Random& random, ByteView payload) {
+  Fresh fresh = PQKX_TRY(RunKems(message, random));
   Bytes out;
   out.reserve(MessageSize(pattern_, message, *kem_) + payload.size());
   const auto send_in_clear = [&](ByteView bytes) {
@@ -159,27 +209,21 @@ Result<Bytes> HandshakeState::Write(Message message, Random& random, ByteView pa
   };
   for (const Token token : Spec(pattern_).Tokens(message)) {
     switch (token) {
-      case Token::kE: {
-        auto pair = PQKX_TRY(kem_->Generate(random));
-        ephemeral_ = std::move(pair.secret_key);
-        send_in_clear(pair.public_key);
+      case Token::kE:
+        ephemeral_ = std::move(fresh.e.secret_key);
+        send_in_clear(fresh.e.public_key);
         break;
-      }
       case Token::kS:
         symmetric_.EncryptAndHash(identity_->public_identity().bytes(), out);
         break;
-      case Token::kEkem: {
-        const auto sent = PQKX_TRY(kem_->Encapsulate(std::exchange(remote_ephemeral_, {}), random));
-        send_in_clear(sent.ciphertext);
-        symmetric_.MixKey(sent.secret);
+      case Token::kEkem:
+        send_in_clear(fresh.ekem.ciphertext);
+        symmetric_.MixKey(fresh.ekem.secret);
         break;
-      }
-      case Token::kSkem: {
-        const auto sent = PQKX_TRY(remote_identity_->key().Encapsulate(random));
-        symmetric_.EncryptAndHash(sent.ciphertext, out);
-        symmetric_.MixKeyAndHash(sent.secret);
+      case Token::kSkem:
+        symmetric_.EncryptAndHash(fresh.skem.ciphertext, out);
+        symmetric_.MixKeyAndHash(fresh.skem.secret);
         break;
-      }
     }
   }
   symmetric_.EncryptAndHash(payload, out);

@@ -11,6 +11,7 @@ namespace pqkx::noise {
 inline constexpr std::string_view kStaticKem = "x-wing";
 inline constexpr size_t kStaticKeySize = 1216;
 inline constexpr size_t kStaticCiphertextSize = 1120;
+inline constexpr size_t kStaticCoinsSize = 64;
 
 enum class Message { kOffer, kAnswer };
 
@@ -67,8 +68,17 @@ class HandshakeState {
   const std::optional<PublicIdentity>& remote_identity() const { return remote_identity_; }
 
  private:
+  // What the KEMs make for the tokens of one message.
+  struct Fresh {
+    KeyPair e;
+    Encapsulation ekem;
+    Encapsulation skem;
+  };
+
   HandshakeState(Pattern pattern, const Kem& kem, std::optional<Identity> identity,
                  std::optional<PublicIdentity> remote_identity);
+
+  Result<Fresh> RunKems(Message message, Random& source);
 
   Pattern pattern_;
   const Kem* kem_;

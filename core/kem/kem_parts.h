@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 
+#include "kem/batch.h"
 #include "pqkx/kem.h"
 
 namespace pqkx {
@@ -24,22 +25,38 @@ inline Bytes Joined(std::initializer_list<ByteView> parts) {
   return joined;
 }
 
-// A KEM whose secret key is stored as the seed that it was generated from.
+// A key whose work is always done in a batch, if only in one of its own.
+class BatchedPublicKey : public PublicKey {
+ public:
+  Result<Encapsulation> Encapsulate(Random& random) const final {
+    return KemBatch::Alone<Encapsulation>(
+        [&](KemBatch& batch, Encapsulation& out) { return EncapsulateIn(batch, random, out); });
+  }
+  Status EncapsulateIn(KemBatch& batch, Random& random, Encapsulation& out) const override = 0;
+};
+
+// Likewise a KEM, whose secret key is stored as the seed that it was generated from.
 class SeededKem : public Kem {
  public:
   Result<KeyPair> Generate(Random& random) const final {
+    return KemBatch::Alone<KeyPair>(
+        [&](KemBatch& batch, KeyPair& out) { return GenerateIn(batch, random, out); });
+  }
+
+  Status GenerateIn(KemBatch& batch, Random& random, KeyPair& out) const final {
     const auto seed = PQKX_TRY(Draw(random, info().sizes.seed));
-    return Expand(seed.Expose());
+    return Expand(batch, seed.Expose(), out);
   }
 
  protected:
   using Kem::Kem;
 
  private:
-  virtual Result<KeyPair> Expand(ByteView seed) const = 0;
+  virtual Status Expand(KemBatch& batch, ByteView seed, KeyPair& out) const = 0;
 
   Result<std::unique_ptr<SecretKey>> ParseSecretKeySized(ByteView bytes) const final {
-    auto pair = PQKX_TRY(Expand(bytes));
+    auto pair = PQKX_TRY(KemBatch::Alone<KeyPair>(
+        [&](KemBatch& batch, KeyPair& out) { return Expand(batch, bytes, out); }));
     return std::move(pair.secret_key);
   }
 };

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arith/kernels.h"
+#include "curve/job.h"
 #include "pqkx/kem.h"
 
 namespace pqkx {
@@ -52,6 +53,7 @@ struct Backend {
   std::span<const Family* const> families;
   const Family* mlwr_encryption;  // Not KEMs of the catalog; see pqkx/mlwr.h.
   const std::span<const arith::Kernel>* arith_kernels;
+  X25519Function x25519;  // Null if OpenSSL's is the faster.
 };
 
 }  // namespace pqkx

@@ -1,5 +1,6 @@
 #include "schemes/families.h"
 
+#include "curve/x25519.h"
 #include "schemes/historic/families.h"
 
 namespace pqkx::PQKX_BACKEND {
@@ -34,6 +35,6 @@ constexpr const Family* kFamilies[] = {
 }  // namespace
 
 constinit const Backend kBackend{PQKX_BACKEND_NAME, kFamilies, &base::kMlwrEncryptionFamily,
-                                 &base::kArithKernels};
+                                 &base::kArithKernels, kX25519};
 
 }  // namespace pqkx::PQKX_BACKEND

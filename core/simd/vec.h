@@ -90,7 +90,7 @@ PQKX_INLINE T AnyBits(Vec<T> v) {
 
 // Calls `body.operator()<i>()` for i = 0 to kCount - 1.
 template <size_t kCount>
-PQKX_INLINE void Unroll(auto body) {
+PQKX_INLINE constexpr void Unroll(auto body) {
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
     (body.template operator()<kIndex>(), ...);
   }(std::make_index_sequence<kCount>());

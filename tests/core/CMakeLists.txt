@@ -12,7 +12,9 @@ if(PQKX_HISTORIC)
   target_include_directories(historic_test PRIVATE ${PROJECT_SOURCE_DIR}/core)
 endif()
 
-pqkx_add_test(kernels_test arith_test.cc kernels_test.cc LINK pqkx_test_kernels)
+pqkx_add_test(kernels_test arith_test.cc curve/limbs_test.cc curve/x25519_test.cc kernels_test.cc
+  LINK pqkx_test_kernels)
+pqkx_add_for_each_backend(kernels_test curve/probe.cc)
 target_include_directories(kernels_test PRIVATE ${PROJECT_SOURCE_DIR}/core)
 
 foreach(backend IN LISTS PQKX_BACKENDS)

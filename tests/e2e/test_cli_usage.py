@@ -118,6 +118,11 @@ def test_an_unknown_back_end_is_a_failure(host):
     assert "portable" in done.stderr
 
 
+def test_an_unknown_x25519_is_a_failure(host):
+    done = host.pqkx("schemes", env={**host.env, "PQKX_X25519": "opnessl"}, status=1)
+    assert "PQKX_X25519" in done.stderr and "use openssl" in done.stderr
+
+
 def test_the_manual_page_covers_every_command_and_option(host, commands):
     page = host.pqkx("manual").stdout.replace("\\-", "-")
     for name, known in commands.items():

@@ -8,8 +8,9 @@ from harness import ROOT
 # Each folder, and the folders whose headers it must not include.
 FORBIDDEN = {
     "core": ["common", "client", "server", "tests"],
-    "core/simd": ["core/hash", "core/ring", "core/schemes", "core/catalog"],
+    "core/simd": ["core/curve", "core/hash", "core/ring", "core/schemes", "core/catalog"],
     "core/hash": ["core/ring", "core/schemes", "core/catalog"],
+    "core/curve": ["core/kem", "core/schemes", "core/catalog"],
     "core/ring": ["core/schemes", "core/catalog"],
     "core/schemes": ["core/catalog", "core/handshake"],
     "core/handshake": ["core/simd", "core/ring", "core/schemes"],

@@ -17,6 +17,7 @@ class Catalog {
  public:
   // On the fastest back end that this processor runs, or the one that PQKX_BACKEND names.
   // Fails if that variable names one that does not run here.
+  // PQKX_X25519=openssl selects OpenSSL's X25519 on every back end, and any other value fails.
   static Result<const Catalog*> Active();
 
   // One for each back end that this processor runs, portable first. All give the same bytes.

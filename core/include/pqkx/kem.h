@@ -60,11 +60,16 @@ struct Encapsulation {
   SecretBytes secret;
 };
 
+// Internal. The handshake adds its steps to one, so that they share work. An `out` is complete only
+// when the batch has run.
+class KemBatch;
+
 // A checked key, with whatever can be computed ahead of its use.
 class PublicKey {
  public:
   virtual ~PublicKey() = default;
   virtual Result<Encapsulation> Encapsulate(Random& random) const = 0;
+  virtual Status EncapsulateIn(KemBatch& batch, Random& random, Encapsulation& out) const;
 };
 
 class SecretKey {
@@ -103,6 +108,7 @@ class Kem {
   const std::string& name() const { return info_.name; }
 
   virtual Result<KeyPair> Generate(Random& random) const = 0;
+  virtual Status GenerateIn(KemBatch& batch, Random& random, KeyPair& out) const;
   Result<std::unique_ptr<PublicKey>> ParsePublicKey(ByteView bytes) const;
   Result<std::unique_ptr<SecretKey>> ParseSecretKey(ByteView bytes) const;
 

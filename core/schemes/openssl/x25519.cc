@@ -1,49 +1,53 @@
 // X25519 as a KEM: the ciphertext is an ephemeral public value, and the secret is the raw result.
 #include "kem/kem_parts.h"
-#include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
 
 namespace pqkx {
 namespace {
 
-using openssl::kX25519Bytes;
-using openssl::X25519Point;
-using openssl::X25519Scalar;
-
-class X25519PublicKey final : public PublicKey {
+class X25519PublicKey final : public BatchedPublicKey {
  public:
-  explicit X25519PublicKey(X25519Point point) : point_(std::move(point)) {}
+  X25519PublicKey(X25519Function x25519, ByteView point)
+      : x25519_(x25519), point_(Joined({point})) {}
 
-  Result<Encapsulation> Encapsulate(Random& random) const override {
-    const auto coins = PQKX_TRY(Draw(random, kX25519Bytes));
-    const auto ephemeral = PQKX_TRY(X25519Scalar::Parse(coins.Expose()));
-    auto secret = PQKX_TRY(ephemeral.Agree(point_));
-    return Encapsulation{Joined({ephemeral.point()}), std::move(secret)};
+  Status EncapsulateIn(KemBatch& batch, Random& random, Encapsulation& out) const override {
+    const auto ephemeral = PQKX_TRY(Draw(random, kX25519Bytes));
+    const ByteView ciphertext = batch.PublicValue(x25519_, ephemeral.Expose());
+    const ByteView secret = batch.Agree(x25519_, ephemeral.Expose(), point_);
+    batch.Then([ciphertext, secret, &out] {
+      out = {Joined({ciphertext}), SecretBytes(secret)};
+      return Status();
+    });
+    return {};
   }
 
  private:
-  X25519Point point_;
+  X25519Function x25519_;
+  Bytes point_;
 };
 
 class X25519SecretKey final : public SecretKey {
  public:
-  X25519SecretKey(const KemInfo& info, ByteView bytes, X25519Scalar scalar)
-      : SecretKey(info), bytes_(bytes), scalar_(std::move(scalar)) {}
+  X25519SecretKey(const KemInfo& info, X25519Function x25519, ByteView scalar)
+      : SecretKey(info), x25519_(x25519), scalar_(scalar) {}
 
-  SecretBytes Serialize() const override { return bytes_.Clone(); }
+  SecretBytes Serialize() const override { return scalar_.Clone(); }
 
  private:
   Result<SecretBytes> DecapsulateSized(ByteView ciphertext) const override {
-    return scalar_.Agree(ciphertext);
+    KemBatch batch;
+    const ByteView secret = batch.Agree(x25519_, scalar_.Expose(), ciphertext);
+    PQKX_TRY(batch.Run());
+    return SecretBytes(secret);
   }
 
-  SecretBytes bytes_;
-  X25519Scalar scalar_;
+  X25519Function x25519_;
+  SecretBytes scalar_;
 };
 
 class X25519Kem final : public SeededKem {
  public:
-  X25519Kem()
+  explicit X25519Kem(X25519Function x25519)
       : SeededKem({.name = "x25519",
                    .family = "Classical",
                    .tier = Tier::kInsecure,
@@ -54,23 +58,30 @@ class X25519Kem final : public SeededKem {
                    .failure_rate = "0",
                    .source = "RFC 7748",
                    .sizes = {kX25519Bytes, kX25519Bytes, kX25519Bytes, kX25519Bytes, kX25519Bytes,
-                             kX25519Bytes}}) {}
+                             kX25519Bytes}}),
+        x25519_(x25519) {}
 
  private:
-  Result<KeyPair> Expand(ByteView seed) const override {
-    auto scalar = PQKX_TRY(X25519Scalar::Parse(seed));
-    return KeyPair{Joined({scalar.point()}),
-                   std::make_unique<X25519SecretKey>(info(), seed, std::move(scalar))};
+  Status Expand(KemBatch& batch, ByteView seed, KeyPair& out) const override {
+    out.secret_key = std::make_unique<X25519SecretKey>(info(), x25519_, seed);
+    batch.Then([point = batch.PublicValue(x25519_, seed), &out] {
+      out.public_key = Joined({point});
+      return Status();
+    });
+    return {};
   }
 
   Result<std::unique_ptr<PublicKey>> ParsePublicKeySized(ByteView bytes) const override {
-    auto point = PQKX_TRY(X25519Point::Parse(bytes));
-    return std::make_unique<X25519PublicKey>(std::move(point));
+    return std::make_unique<X25519PublicKey>(x25519_, bytes);
   }
+
+  X25519Function x25519_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kem> MakeX25519() { return std::make_unique<X25519Kem>(); }
+std::unique_ptr<Kem> MakeX25519(X25519Function x25519) {
+  return std::make_unique<X25519Kem>(x25519);
+}
 
 }  // namespace pqkx

@@ -91,6 +91,20 @@ TEST_F(Hosts, EveryQuickSchemeAndItsHybridAgreeWithinTheStatedSize) {
   }
 }
 
+TEST_P(EveryPattern, EachMessageDrawsItsRandomnessAtOnce) {
+  struct Counted final : Random {
+    Status Fill(std::span<uint8_t> out) override {
+      ++calls;
+      return SystemRandom().Fill(out);
+    }
+    int calls = 0;
+  } random;
+  Alice alice = NewAlice(GetParam(), xwing_);
+  Bob bob = NewBob();
+  EXPECT_TRUE(Agreed(Shake(alice, bob, xwing_, random)));
+  EXPECT_EQ(random.calls, 2);
+}
+
 TEST_P(EveryPattern, RetriesCureRealFailuresWithFreshKeys) {
   constexpr size_t kHandshakes = 100;
   Alice alice = NewAlice(GetParam(), NoisyKem(), 40);

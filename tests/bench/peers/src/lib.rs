@@ -3,6 +3,7 @@
 
 use std::ffi::{c_char, CStr};
 
+use aws_lc_rs::agreement::{agree, PrivateKey, UnparsedPublicKey, X25519};
 use aws_lc_rs::kem::{self, Algorithm, DecapsulationKey, EncapsulationKey};
 
 /// True if both sides reached the same secret.
@@ -14,6 +15,16 @@ fn aws_lc(algorithm: &'static Algorithm) -> bool {
     let bob = EncapsulationKey::new(algorithm, sent.as_ref()).unwrap();
     let (ciphertext, secret) = bob.encapsulate().unwrap();
     alice.decapsulate(ciphertext.as_ref().into()).unwrap().as_ref() == secret.as_ref()
+}
+
+/// Two keys and two agreements, as in our KEM.
+fn aws_lc_x25519() -> bool {
+    let [alice, bob] = [(); 2].map(|()| PrivateKey::generate(&X25519).unwrap());
+    let secret = |own: &PrivateKey, peer: &PrivateKey| {
+        let sent = UnparsedPublicKey::new(&X25519, peer.compute_public_key().unwrap());
+        agree(own, sent, (), |secret| Ok(<[u8; 32]>::try_from(secret).unwrap())).unwrap()
+    };
+    secret(&bob, &alice) == secret(&alice, &bob)
 }
 
 fn random<const N: usize>() -> [u8; N] {
@@ -65,6 +76,8 @@ peers! {
     "aws-lc/ml-kem-512" => aws_lc(&kem::ML_KEM_512),
     "aws-lc/ml-kem-768" => aws_lc(&kem::ML_KEM_768),
     "aws-lc/ml-kem-1024" => aws_lc(&kem::ML_KEM_1024),
+    "aws-lc/x25519" => aws_lc_x25519(),
+    "aws-lc/ml-kem-768+x25519" => aws_lc(&kem::ML_KEM_768) && aws_lc_x25519(),
     "libcrux/ml-kem-512" => libcrux!(mlkem512),
     "libcrux/ml-kem-768" => libcrux!(mlkem768),
     "libcrux/ml-kem-1024" => libcrux!(mlkem1024),
