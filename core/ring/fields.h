@@ -84,7 +84,7 @@ consteval std::array<uint8_t, kBlockBytes> MoveBytes(
 
 // Joins neighbours into 32 bits, then 64, and closes the gap in the middle of each block.
 template <int kWidth, typename T>
-PQKX_INLINE void StoreVectorOfFields(Vec<T> fields, uint8_t* group) {
+PQKX_INLINE auto CloseGaps(Vec<T> fields) {
   const auto twos = As<int32_t>(fields);
   const auto pairs = As<uint64_t>(kWidth < 15 ? DotPairs(twos, 1 | (1 << 16 << kWidth))
                                               : (twos & 0xffff) | ((twos >> 16) << kWidth));
@@ -92,45 +92,48 @@ PQKX_INLINE void StoreVectorOfFields(Vec<T> fields, uint8_t* group) {
   constexpr int kHalf = kWidth / 2;
   if constexpr (kWidth % 2 == 0) {
     static constexpr auto kBoth = MoveBytes({{0, 0, kHalf}, {8, kHalf, kHalf}});
-    StoreBlocks(ShuffleBytes(fours, LoadBlocks<uint64_t>(kBoth.data(), 0)), group, kWidth);
+    return ShuffleBytes(fours, LoadBlocks<uint64_t>(kBoth.data(), 0));
   } else {  // The second four start in the middle of a byte.
     static constexpr auto kLow = MoveBytes({{0, 0, kHalf + 1}});
     static constexpr auto kHigh = MoveBytes({{8, kHalf, kHalf + 1}});
-    StoreBlocks(ShuffleBytes(fours, LoadBlocks<uint64_t>(kLow.data(), 0)) |
-                    ShuffleBytes(fours << 4, LoadBlocks<uint64_t>(kHigh.data(), 0)),
-                group, kWidth);
+    return ShuffleBytes(fours, LoadBlocks<uint64_t>(kLow.data(), 0)) |
+           ShuffleBytes(fours << 4, LoadBlocks<uint64_t>(kHigh.data(), 0));
   }
 }
 
-// Writes the low kWidth bits of a group of values.
+// The low kWidth bits of a group of values, in the first kWidth bytes of each block.
 template <int kWidth, typename T>
-PQKX_INLINE void StoreFields(const T* values, uint8_t* group) {
+PQKX_INLINE auto JoinFields(const T* values) {
   using V = Vec<T>;
   static_assert(kWidth <= 16);
   constexpr uint32_t kMask = (1 << kWidth) - 1;
-  if constexpr (V::kLanes == 1) {
-    uint32_t pending = 0;
-    Unroll<kGroupFields>([&]<size_t kI>() {
-      pending |= (values[kI] & kMask) << (kI * kWidth % 8);
-      for (size_t byte = kI * kWidth / 8; byte < (kI + 1) * kWidth / 8; ++byte, pending >>= 8) {
-        group[byte] = pending;
-      }
-    });
-  } else {
-    const V first = V::Load(values) & static_cast<T>(kMask);
-    const auto fields = [&] {
-      if constexpr (sizeof(T) == 2) {
-        return first;
-      } else {
-        return Narrow(first, V::Load(values + V::kLanes) & kMask);
-      }
-    }();
-    if constexpr (kWidth == 16) {
-      fields.Store(group);
+  const V first = V::Load(values) & static_cast<T>(kMask);
+  const auto fields = [&] {
+    if constexpr (sizeof(T) == 2) {
+      return first;
     } else {
-      StoreVectorOfFields<kWidth>(fields, group);
+      return Narrow(first, V::Load(values + V::kLanes) & kMask);
     }
+  }();
+  if constexpr (kWidth == 16) {
+    return fields;
+  } else {
+    return CloseGaps<kWidth>(fields);
   }
+}
+
+// Without vectors: writes the low kWidth bits of a group of values, and nothing past them.
+template <int kWidth, typename T>
+PQKX_INLINE void StoreFields(const T* values, uint8_t* group) {
+  static_assert(kWidth <= 16);
+  constexpr uint32_t kMask = (1 << kWidth) - 1;
+  uint32_t pending = 0;
+  Unroll<kGroupFields>([&]<size_t kI>() {
+    pending |= (values[kI] & kMask) << (kI * kWidth % 8);
+    for (size_t byte = kI * kWidth / 8; byte < (kI + 1) * kWidth / 8; ++byte, pending >>= 8) {
+      group[byte] = pending;
+    }
+  });
 }
 
 }  // namespace pqkx::PQKX_BACKEND

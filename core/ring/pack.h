@@ -28,14 +28,22 @@ inline constexpr size_t kPackedBytes = Packing<kWidth, Values>::kBytes;
 template <int kWidth, typename Values>
 [[gnu::flatten]] void Pack(const Values& values, Out<kPackedBytes<kWidth, Values>> out) {
   using P = Packing<kWidth, Values>;
-  const auto store = [&](size_t first, size_t count, uint8_t* to) {
-    for (size_t g = 0; g < count; ++g) {
-      StoreFields<kWidth>(&values[(first + g) * kGroupFields], to + g * P::kGroupBytes);
+  if constexpr (Values::Vector::kLanes == 1) {
+    for (size_t g = 0; g < P::kGroups; ++g) {
+      StoreFields<kWidth>(&values[g * kGroupFields], &out[g * P::kGroupBytes]);
     }
-  };
-  if constexpr (Values::Vector::kLanes == 1) {  // It writes nothing past a group.
-    store(0, P::kGroups, out.data());
   } else {
+    const auto store = [&](size_t first, size_t count, uint8_t* to) {
+      Interleaved(
+          count, [&](size_t g) { return JoinFields<kWidth>(&values[(first + g) * kGroupFields]); },
+          [&](size_t g, auto joined) {
+            if constexpr (kWidth == 16) {
+              joined.Store(to + g * P::kGroupBytes);
+            } else {
+              StoreBlocks(joined, to + g * P::kGroupBytes, kWidth);
+            }
+          });
+    };
     store(0, P::kDirectGroups, out.data());
     Buffer<P::kLastBytes + kSlack> last;
     store(P::kDirectGroups, P::kLastGroups, last.data());
@@ -55,15 +63,24 @@ template <int kWidth, typename Values, typename F = std::identity>
 [[gnu::flatten]] Values Unpack(In<kPackedBytes<kWidth, Values>> in, F f = {}) {
   using P = Packing<kWidth, Values>;
   constexpr size_t kLanes = Values::Vector::kLanes;
+  constexpr size_t kVectors = kGroupFields / kLanes;
+  using Lane = typename Values::Lane;
   Values values;
   const auto load = [&](size_t first, size_t count, const uint8_t* from) {
-    for (size_t g = 0; g < count; ++g) {
-      Unroll<kGroupFields / kLanes>([&]<size_t kI>() {
-        values.Store(
-            (first + g) * kGroupFields + kI * kLanes,
-            f(LoadFields<kWidth, typename Values::Lane, kI * kLanes>(from + g * P::kGroupBytes)));
-      });
-    }
+    Interleaved(
+        count,
+        [&](size_t g) {
+          std::array<typename Values::Vector, kVectors> group;
+          Unroll<kVectors>([&]<size_t kI>() {
+            group[kI] = f(LoadFields<kWidth, Lane, kI * kLanes>(from + g * P::kGroupBytes));
+          });
+          return group;
+        },
+        [&](size_t g, const auto& group) {
+          Unroll<kVectors>([&]<size_t kI>() {
+            values.Store((first + g) * kGroupFields + kI * kLanes, group[kI]);
+          });
+        });
   };
   Buffer<P::kLastBytes + kSlack> last;
   CopyBytes(last.data(), in.data() + P::kBytes - P::kLastBytes, P::kLastBytes);

@@ -52,19 +52,32 @@ class Multiplier<R, kRank> {
  public:
   Multiplier() = default;
   [[gnu::noinline, gnu::flatten]] explicit Multiplier(const NttPoly<R, kRank>& y) {
-    for (size_t i = 0; i < y.kSize; i += I16::kLanes) {
-      for_low_.Store(i, R::MulReduced(y.Load(i), kGammas.Load(i % R::kN)));
-      for_high_.Store(i, R::MulReduced(y.Load(i), R::template ConstantOf<R::kRadix>()));
-    }
-    for (size_t i = 0; i < y.kSize; i += 2 * I32::kLanes) {
-      const I32 pairs = I32::Load(&for_high_[i]);
-      ((pairs << 16) | ShiftInZeros(pairs, 16)).Store(&for_high_[i]);
-    }
+    constexpr size_t kLanes = I16::kLanes;
+    constexpr size_t kSize = kRank * R::kN;
+    Interleaved(
+        kSize / kLanes,
+        [&](size_t i) {
+          const I16 v = y.Load(i * kLanes);
+          return std::array{R::MulReduced(v, kGammas.Load(i * kLanes % R::kN)),
+                            R::MulReduced(v, R::template ConstantOf<R::kRadix>())};
+        },
+        [&](size_t i, const auto& scaled) {
+          for_low_.Store(i * kLanes, scaled[0]);
+          for_high_.Store(i * kLanes, scaled[1]);
+        });
+    Interleaved(
+        kSize / kStep,
+        [&](size_t i) {
+          const I32 pairs = I32::Load(&for_high_[i * kStep]);
+          return (pairs << 16) | ShiftInZeros(pairs, 16);
+        },
+        [&](size_t i, I32 swapped) { swapped.Store(&for_high_[i * kStep]); });
   }
 
   [[gnu::noinline, gnu::flatten]] void Dot(const int16_t* a, size_t stride, int16_t* out) const {
     static_assert((2 * kRank * R::MulBound(R::kQ) * R::kQ >> 16) + R::kQ / 2 + 1 < R::kQ);
-    for (size_t i = 0; i < R::kN; i += 2 * I32::kLanes) {
+    const auto dot = [&](size_t step) {
+      const size_t i = step * kStep;
       I32 pairs[kRank];
       I32 low[kRank];
       I32 high[kRank];
@@ -73,11 +86,14 @@ class Multiplier<R, kRank> {
         low[kJ] = I32::Load(for_low_.At(kJ) + i);
         high[kJ] = I32::Load(for_high_.At(kJ) + i);
       });
-      MontgomeryPairs<R::kQ>(SumOfDotPairs(pairs, low), SumOfDotPairs(pairs, high)).Store(out + i);
-    }
+      return MontgomeryPairs<R::kQ>(SumOfDotPairs(pairs, low), SumOfDotPairs(pairs, high));
+    };
+    Interleaved(R::kN / kStep, dot, [out](size_t step, I32 v) { v.Store(out + step * kStep); });
   }
 
  private:
+  static constexpr size_t kStep = 2 * I32::kLanes;  // A vector of pairs.
+
   // R and gamma * R for each pair. The last layer's block with zeta leaves gamma = +zeta, -zeta.
   static constexpr auto kGammas = [] {
     typename R::template Constants<R::kN> table;

@@ -37,27 +37,40 @@ struct Gatherings {
   }
 };
 
-// Writes the lanes of `v` that are negative in `keep`, and then garbage, up to a whole vector.
-// Returns the end of the lanes kept.
+// Some lanes, at the front of the first block and of the second, if there is one.
 template <typename T>
-PQKX_INLINE T* StoreKeptVartime(Vec<T> v, Vec<T> keep, T* out) {
+struct KeptInBlocks {
+  Vec<T> lanes;
+  size_t in_first, in_all;
+
+  // Writes them, and then garbage, up to a whole vector. Returns the end of those kept.
+  PQKX_INLINE T* Store(T* out) const {
+    StoreBlocks(lanes, out, in_first * sizeof(T));
+    return out + in_all;
+  }
+};
+
+// The lanes of `v` that are negative in `keep`.
+template <typename T>
+PQKX_INLINE KeptInBlocks<T> KeptVartime(Vec<T> v, Vec<T> keep) {
   static constexpr Gatherings<T> kTable;
   static_assert(sizeof v <= 2 * kBlockBytes, "a wider back end has its own");
   const uint32_t signs = SignBits(keep);
-  const ptrdiff_t low = signs % (1 << kTable.kLanes);
-  const ptrdiff_t high = signs >> kTable.kLanes;
+  const ptrdiff_t low = sizeof v == kBlockBytes ? signs : signs % (1 << kTable.kLanes);
+  const ptrdiff_t high = sizeof v == kBlockBytes ? 0 : signs >> kTable.kLanes;
   const auto* shuffles = reinterpret_cast<const uint8_t*>(kTable.shuffles);
-  StoreBlocks(ShuffleBytes(v, LoadBlocks<T>(shuffles + low * kBlockBytes,
-                                            (high - low) * ptrdiff_t{kBlockBytes})),
-              out, kTable.counts[low] * sizeof(T));
-  return out + kTable.counts[low] + kTable.counts[high];
+  const auto shuffle =
+      LoadBlocks<T>(shuffles + low * kBlockBytes, (high - low) * ptrdiff_t{kBlockBytes});
+  return {ShuffleBytes(v, shuffle), kTable.counts[low],
+          size_t{kTable.counts[low]} + kTable.counts[high]};
 }
 
 // Rejection sampling, for public data only. Reads fields of kWidth bits, keeps as many low bits as
 // q has, and skips values that are q or more, until `bytes` or `out` runs out.
 // Returns what is left of `out`.
 template <int kWidth, int32_t kQ, typename T>
-[[gnu::noinline]] std::span<T> SampleUniformVartime(ByteView bytes, std::span<T> out) {
+[[gnu::noinline, gnu::flatten]] std::span<T> SampleUniformVartime(ByteView bytes,
+                                                                  std::span<T> out) {
   using V = Vec<T>;
   constexpr T kMask = std::bit_ceil(uint32_t{kQ}) - 1;
   const uint8_t* in = bytes.data();
@@ -69,10 +82,28 @@ template <int kWidth, int32_t kQ, typename T>
     constexpr ptrdiff_t kReach =
         (kVectorBytes / kBlockBytes - 1) * FieldLayout<kWidth, T, 0>::kStride + kBlockBytes;
     static_assert(V::kLanes * kWidth % 8 == 0);
-    for (; in_end - in >= kReach && end - next >= ptrdiff_t{V::kLanes}; in += kStep) {
-      const V candidates = LoadFields<kWidth, T>(in) & kMask;
-      next = StoreKeptVartime(candidates, candidates - kQ, next);
-    }
+    // Takes `count` vectors of candidates at a time, while `to` is below `limit`.
+    const auto sample = [&](ptrdiff_t count, T* to, const T* limit) {
+      for (; in_end - in >= (count - 1) * kStep + kReach && to < limit; in += count * kStep) {
+        Interleaved(
+            count,
+            [&](size_t i) __attribute__((always_inline)) {
+              const V candidates = LoadFields<kWidth, T>(in + i * kStep) & kMask;
+              return KeptVartime(candidates, candidates - kQ);
+            },
+            [&](size_t /*i*/, const auto& kept) { to = kept.Store(to); });
+      }
+      return to;
+    };
+    constexpr size_t kAtOnce = kInFlight * V::kLanes;
+    if (out.size() > kAtOnce) next = sample(kInFlight, next, end - kAtOnce);
+    // Whole vectors are stored, so the last values go through a buffer.
+    T last[kAtOnce + V::kLanes];
+    const size_t wanted = std::min<size_t>(end - next, kAtOnce);
+    const T* const last_end = sample(1, last, last + wanted);
+    const size_t found = std::min<size_t>(last_end - last, wanted);
+    CopyBytes(next, last, found * sizeof(T));
+    next += found;
   }
   static_assert(24 % kWidth == 0, "the rest is read three bytes at a time");
   for (; in_end - in >= 3 && next != end; in += 3) {

@@ -77,11 +77,20 @@ PQKX_INLINE Vec<T> ShuffleBytes(Vec<T> v, Vec<T> indices) {
   return Vec<T>::Wrap(_mm512_shuffle_epi8(Zmm(v), Zmm(indices)));
 }
 
-// As in ring/sample.h. It gathers in a register, since Zen 4 is slow to gather into memory.
-PQKX_INLINE int16_t* StoreKeptVartime(I16 v, I16 keep, int16_t* out) {
+// These two take the place of those in ring/sample.h.
+struct KeptInVector {
+  I16 lanes;
+  int count;
+
+  PQKX_INLINE int16_t* Store(int16_t* out) const {
+    lanes.Store(out);
+    return out + count;
+  }
+};
+
+PQKX_INLINE KeptInVector KeptVartime(I16 v, I16 keep) {
   const __mmask32 kept = _mm512_movepi16_mask(Zmm(keep));
-  _mm512_storeu_si512(out, _mm512_maskz_compress_epi16(kept, Zmm(v)));
-  return out + std::popcount(kept);
+  return {I16::Wrap(_mm512_maskz_compress_epi16(kept, Zmm(v))), std::popcount(kept)};
 }
 
 template <int kBits, typename T>

@@ -41,6 +41,24 @@ struct alignas(kVectorBytes == 0 ? 8 : kVectorBytes) Lanes : std::array<T, kCoun
   void Store(size_t first, Vector v) { v.Store(this->data() + first); }
 };
 
+// ARM's small cores cannot reorder instructions, so there a loop must interleave several vectors.
+inline constexpr size_t kInFlight = kVectorBytes == 16 ? 4 : 1;
+
+// `store(i, compute(i))` for i = 0 to count - 1. Several results are computed before any is stored,
+// since a compiler will not move a load above a store that might overlap it.
+PQKX_INLINE void Interleaved(size_t count, auto compute, auto store) {
+  const size_t whole = kInFlight == 1 ? 0 : count - count % kInFlight;
+  if constexpr (kInFlight > 1) {
+    for (size_t i = 0; i < whole; i += kInFlight) {
+      decltype(compute(i)) results[kInFlight];
+      Unroll<kInFlight>([&]<size_t kI>() { results[kI] = compute(i + kI); });
+      Unroll<kInFlight>([&]<size_t kI>() { store(i + kI, results[kI]); });
+    }
+  }
+#pragma GCC unroll 2
+  for (size_t i = whole; i < count; ++i) store(i, compute(i));
+}
+
 // `f` applied to each vector of the inputs. The result has the first one's type, or Output.
 template <typename Output = void, typename First, typename... Rest>
 [[gnu::flatten]] auto Map(auto f, const First& first, const Rest&... rest) {
@@ -48,10 +66,10 @@ template <typename Output = void, typename First, typename... Rest>
   constexpr size_t kSize = decltype(out)::kSize;
   static_assert(kSize % First::Vector::kLanes == 0 && First::kSize >= kSize &&
                 ((Rest::kSize >= kSize) && ...));
-#pragma GCC unroll 2
-  for (size_t i = 0; i < kSize; i += First::Vector::kLanes) {
-    out.Store(i, f(first.Load(i), rest.Load(i)...));
-  }
+  constexpr size_t kLanes = First::Vector::kLanes;
+  Interleaved(
+      kSize / kLanes, [&](size_t i) { return f(first.Load(i * kLanes), rest.Load(i * kLanes)...); },
+      [&](size_t i, auto v) { out.Store(i * kLanes, v); });
   return out;
 }
 

@@ -43,7 +43,7 @@ inline std::span<int16_t> SampleBelow5QVartime(ByteView bytes, std::span<int16_t
        in += sizeof(I16)) {
     const I16 x = I16::Load(in);
     const I16 congruent = x + (SignMask(x) & kExcess);
-    next = StoreKeptVartime(Modulus<kNewHopeQ>::Reduce(congruent), ~x | congruent, next);
+    next = KeptVartime(Modulus<kNewHopeQ>::Reduce(congruent), ~x | congruent).Store(next);
   }
 #endif
   for (; in_end - in >= 2 && next != end; in += 2) {
