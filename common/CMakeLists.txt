@@ -31,8 +31,9 @@ target_include_directories(pqkx_common
 # Applications that link pqkx::client read none of the TOML files, and so need no toml++.
 target_link_libraries(pqkx_common
   PUBLIC pqkx::core PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
-set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/peer_file.cc
-  config/peer_folder.cc config/peer_store.cc config/settings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/invitations.cc
+  config/peer_file.cc config/peer_folder.cc config/peer_settings.cc config/peer_store.cc
+  config/peer_table.cc config/settings.cc config/token.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What needs no socket, file or clock, and so also runs in the simulation.
 add_library(pqkx_exchange STATIC

@@ -10,6 +10,7 @@
 #include "output/table.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
+#include "pqkx/config/invitations.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -54,6 +55,15 @@ Findings CheckIgnoredFiles(const config::Paths& paths) {
   return findings;
 }
 
+Findings CheckInvitations(const config::Paths& paths) {
+  const auto listing = config::ListInvitations(paths);
+  Findings findings;
+  for (const Error& problem : listing ? listing->problems : std::vector{listing.error()}) {
+    findings.push_back({Verdict::kFailed, "invitations", problem.message()});
+  }
+  return findings;
+}
+
 Findings CheckFiles(const HostFiles& files) {
   Findings findings{
       Judged("identity", files.identity, [&] { return files.identity->fingerprint().ToHex(); }),
@@ -68,6 +78,7 @@ Findings CheckFiles(const HostFiles& files) {
     }
   }
   Append(findings, CheckIgnoredFiles(files.paths));
+  Append(findings, CheckInvitations(files.paths));
   Append(findings, CheckModes(files.paths));
   return findings;
 }

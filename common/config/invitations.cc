@@ -97,7 +97,9 @@ Result<InvitationListing> ListInvitations(const Paths& paths) {
       listing.problems.push_back(invitation.error());
     }
   }
-  std::ranges::stable_sort(listing.invitations, {}, &Invitation::created);
+  std::ranges::sort(listing.invitations, {}, [](const Invitation& each) {
+    return std::pair(each.created, each.secret_hash);
+  });
   return listing;
 }
 

@@ -15,7 +15,8 @@ class TreeStore {
   std::optional<Key> Take(const PeerId& peer, const Claim& claim);
   void Drop(const PeerId& peer);
 
-  // Drops the peer's oldest until they fit its quota beside the other keys that are stored.
+  // Drops the peer's oldest until they fit its quota beside the other keys that are stored. Within
+  // an equal share of the whole it loses none, so all together hold at most twice the quota.
   void Trim(const PeerId& peer, size_t peers_other_keys, size_t all_other_keys);
 
   void WipeExpired(async::Time now);

@@ -107,6 +107,7 @@ def test_a_broken_invitation_lets_nobody_in_and_can_be_revoked(hub, pi):
     assert str(hub.dir) not in join(pi, invitation["token"], status=1).stderr
     hub.daemon.wait_for("cannot let a peer join: .* line 4")
     assert "line 4" in hub.pqkx("invite", "list", status=1).stderr
+    assert "line 4" in hub.pqkx("check", status=1).stdout
     assert hub.json("invite", "revoke", invitation["id"])["changed"]
 
 

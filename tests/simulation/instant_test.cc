@@ -173,6 +173,7 @@ TEST_F(Instant, OnePeersTreesNeverDisplaceAnothers) {
   greedy.EditPeer("hub", [](config::Peer& hub) { hub.instant = true; });
   Run(30s);
   EXPECT_EQ(hub_.StatusOf("greedy").instant_keys.held, 7U);
+  Run(120s);  // The sensor plants another, in a store that is full.
   EXPECT_TRUE(Claims(hub_, key));
 }
 
