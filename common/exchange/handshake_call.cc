@@ -106,9 +106,14 @@ class HandshakeCall final : public Call {
   }
 
   Error ExplainRefusal(const Error& error) const {
-    if (!options_.key_request || !error.message().ends_with(kUnknownFieldEnding)) return error;
+    if (!options_.key_request) return error;
+    const bool enrols = options_.key_request->enrolment != nullptr;
+    // A release without invitations turns a stranger away before it reads her request.
+    const bool unread =
+        enrols && error.message().find("is not that of a configured peer") != std::string::npos;
+    if (!unread && !error.message().ends_with(kUnknownFieldEnding)) return error;
     return Error(Reason::kUnimplemented, endpoint(), ": this peer needs an upgrade for ",
-                 options_.key_request->enrolment ? "invitations" : "instant keys");
+                 enrols ? "invitations" : "instant keys");
   }
 
   // Bob may hold the key by then, and a second handshake would make another.

@@ -125,6 +125,7 @@ def test_the_new_commands_ask_a_released_daemon_to_upgrade(new_host):
 
     hub.add_peer(pi)
     pi.add_peer(hub)
+    assert "needs an upgrade for invitations" in join(pi, token, status=1).stderr
     old = hub.fingerprint
     hub.pqkx("init", "--next")
     for command in [
