@@ -8,4 +8,7 @@ foreach(program IN ITEMS residue under_valgrind)
   target_link_libraries(${program} PRIVATE pqkx_observed_work)
 endforeach()
 
+add_executable(timed EXCLUDE_FROM_ALL timed.cc)
+target_link_libraries(timed PRIVATE pqkx::core)
+
 add_library(planted_division STATIC planted_division.cc)
