@@ -1,13 +1,14 @@
 // Handshakes with a pqkxd, and gRPC's floor: messages of the same sizes, and no work.
 //
 //   grpc_contestants serve                    the bare server; prints its address
-//   grpc_contestants PQKXD_ADDRESS BARE_ADDRESS
+//   grpc_contestants PQKXD_ADDRESS BARE_ADDRESS SOCKET     of a daemon that knows it as "bob"
 #include <grpcpp/grpcpp.h>
 
 #include "common/rpc/library.h"
 #include "contest.h"
 #include "pqkx/catalog.h"
 #include "pqkx/client/connection.h"
+#include "pqkx/client/local_client.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
 
 namespace pqkx::bench {
@@ -187,7 +188,16 @@ Elapsed ColdHandshake(const client::Address& address, const client::HandshakeOpt
   return stopwatch.Read();
 }
 
-void Compete(const client::Address& daemon, const client::Address& bare_server) {
+// The peer soon forgets the key, so its store never fills.
+Elapsed CreateKey(const client::LocalClient& local) {
+  const Stopwatch stopwatch;
+  local.CreateKey("bob", "bench", {.lifetime = std::chrono::seconds(1)}).value();
+  return stopwatch.Read();
+}
+
+void Compete(const client::Address& daemon, const client::Address& bare_server,
+             const char* socket) {
+  const client::LocalClient local(socket);
   BareClient bare(bare_server);
   client::Connection connection(daemon);
   const auto bob = PublicIdentity::Parse(connection.GetInfo()->identity_public_key).value();
@@ -205,6 +215,7 @@ void Compete(const client::Address& daemon, const client::Address& bare_server) 
               {"exchange", [&] { return Exchange(*nn.kem); }},
               {"nn-warm", [&] { return WarmHandshake(connection, nn); }},
               {"ik-warm", [&] { return WarmHandshake(connection, ik); }},
+              {"create-key", [&] { return CreateKey(local); }},
               {"ik-cold", [&] { return ColdHandshake(daemon, ik); }},
               {"ik-cold-known-key", [&] { return ColdHandshake(daemon, ik_with_key); }}});
 }
@@ -215,6 +226,6 @@ void Compete(const client::Address& daemon, const client::Address& bare_server) 
 int main(int argc, char** argv) {
   using pqkx::client::Address;
   pqkx::rpc::PrepareGrpcLibrary();  // The yardstick gets the same tuning.
-  if (argc != 3) pqkx::bench::ServeBare();
-  pqkx::bench::Compete(Address::Parse(argv[1]).value(), Address::Parse(argv[2]).value());
+  if (argc != 4) pqkx::bench::ServeBare();
+  pqkx::bench::Compete(Address::Parse(argv[1]).value(), Address::Parse(argv[2]).value(), argv[3]);
 }

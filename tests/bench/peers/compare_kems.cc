@@ -118,8 +118,11 @@ int Run(void* peers, void* libcrypto, std::string_view filter) {
     std::string target;
     if (line.starts_with('#') || line.find(filter) == std::string::npos) continue;
     if (!(std::istringstream(line) >> ours >> theirs >> target)) continue;
+    const size_t slash = ours.find('/');
+    if (slash != std::string::npos && ours.substr(0, slash) != catalog.backend()) continue;
+    const std::string scheme = slash == std::string::npos ? ours : ours.substr(slash + 1);
     std::printf("%-20s %-30s", ours.c_str(), theirs.c_str());
-    const double ratio = Compare(Ours(catalog, ours), Theirs(theirs, peers, libcrypto));
+    const double ratio = Compare(Ours(catalog, scheme), Theirs(theirs, peers, libcrypto));
     const bool missed = target != "-" && ratio > std::stod(target);
     std::printf(" %6s%s\n", target.c_str(), missed ? "  MISSED" : "");
     status |= missed;

@@ -57,25 +57,27 @@ fn main() -> Result<()> {
     let [ca, certificate, key, address @ ..] = &arguments[..] else {
         return Err("usage: tls_contestant CA.pem CERTIFICATE.pem KEY.pem [ADDRESS]".into());
     };
-    let provider = CryptoProvider {
+    let provider = Arc::new(CryptoProvider {
         kx_groups: vec![aws_lc_rs::kx_group::X25519MLKEM768],
         ..aws_lc_rs::default_provider()
-    };
-    provider.install_default().or(Err("a provider is set"))?;
+    });
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(ca)?)?;
     let chain = vec![CertificateDer::from_pem_file(certificate)?];
     let key = PrivateKeyDer::from_pem_file(key)?;
 
     if let [address] = address {
-        let mut config = ClientConfig::builder()
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_client_auth_cert(chain, key)?;
         config.resumption = Resumption::disabled();
         return compete(config.into(), address.parse()?);
     }
-    let mut config = ServerConfig::builder()
-        .with_client_cert_verifier(WebPkiClientVerifier::builder(roots.into()).build()?)
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(verifier.build()?)
         .with_single_cert(chain, key)?;
     config.send_tls13_tickets = 0;
     serve(config.into())
