@@ -41,6 +41,7 @@ add_library(pqkx_exchange STATIC
   exchange/call.cc
   exchange/handshake_call.cc
   exchange/initiator.cc
+  exchange/next_offer.cc
   exchange/patience.cc
   exchange/peer_connection.cc)
 set_target_properties(pqkx_exchange PROPERTIES EXPORT_NAME exchange UNITY_BUILD_BATCH_SIZE 0)

@@ -55,6 +55,7 @@ class HandshakeCall final : public Call {
 
     connection().patience().Succeeded();
     connection().KeepStream(std::move(stream_));
+    if (connection().options().offers_ahead) connection().next_offer().Expect(AliceOptions());
     co_return Status();
   }
 
@@ -71,15 +72,23 @@ class HandshakeCall final : public Call {
     co_return Status();
   }
 
+  Alice::Options AliceOptions() {
+    return {options_.kem, bob_, options_.identity, options_.max_attempts,
+            connection().options().offer_payload};
+  }
+
   // Offer and Answer, until both hold the same secret or Alice runs out of attempts.
   Task<Status> Reconcile() {
-    work_ =
-        std::make_shared<Work>(Alice({options_.kem, bob_, options_.identity, options_.max_attempts,
-                                      connection().options().offer_payload}));
+    auto ahead = connection().next_offer().Take(AliceOptions());
+    work_ = std::make_shared<Work>(ahead ? std::move(ahead->alice) : Alice(AliceOptions()));
     report_.bytes_sent = report_.bytes_received = 0;
     while (!work_->reconciled) {
       Enter("generating a key", &Times::keygen);
-      PQKX_CO_TRY(co_await Compute(&Work::MakeOffer));
+      if (ahead) {
+        work_->noise = std::exchange(ahead, std::nullopt)->noise;
+      } else {
+        PQKX_CO_TRY(co_await Compute(&Work::MakeOffer));
+      }
       ++report_.attempts;
 
       Enter("waiting for the Answer", &Times::wait);
@@ -119,7 +128,7 @@ class HandshakeCall final : public Call {
   // Bob may hold the key by then, and a second handshake would make another.
   bool may_repeat() const override { return !report_.confirm_sent; }
 
-  // Alice and her latest message. It is shared with a slow step, which may outlive the call.
+  // Alice and her latest message. It is shared with a step on a worker, which may outlive the call.
   struct Work {
     explicit Work(Alice made) : alice(std::move(made)) {}
 
@@ -145,10 +154,10 @@ class HandshakeCall final : public Call {
     bool busy = false;  // once this is false again.
   };
 
-  // Runs one of Alice's steps, on another thread if the scheme is slow.
+  // Runs one of Alice's steps, perhaps on another thread.
   Task<Status> Compute(Status (Work::*step)()) {
     const auto& offload = connection().options().offload;
-    if (!options_.kem->info().slow || !offload) co_return (*work_.*step)();
+    if (!offload) co_return (*work_.*step)();
 
     Offload(offload, step);
     const std::function<bool()> done = [this] { return !work_->busy; };
@@ -158,7 +167,10 @@ class HandshakeCall final : public Call {
 
   void Offload(const auto& offload, Status (Work::*step)()) {
     work_->busy = true;
+    // Calls that follow one another are one caller.
+    const void* caller = connection().has_one_call() ? static_cast<void*>(&connection()) : this;
     offload(
+        caller, options_.kem->info().slow,
         [wanted = std::weak_ptr(work_), step] {
           if (const auto work = wanted.lock()) work->outcome = (*work.*step)();
         },

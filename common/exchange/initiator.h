@@ -57,9 +57,12 @@ class Initiator {
     // Told when a stream ends between handshakes.
     async::Callback<Error> on_stream_end;
 
-    // Runs a slow scheme's `work` on another thread, and then `done` on the executor. If empty,
-    // the work blocks the executor.
-    std::function<void(async::Job work, async::Job done)> offload;
+    // Runs a KEM's `work` on any thread, and then `done` on the executor, perhaps before it
+    // returns. Calls that overlap name different callers. If empty, the work blocks the executor.
+    std::function<void(const void* caller, bool slow, async::Job work, async::Job done)> offload;
+
+    // See NextOffer. Only for an executor that keeps running between calls.
+    bool offers_ahead = false;
 
     PublicKeyCache* public_keys = nullptr;
     Bytes offer_payload;

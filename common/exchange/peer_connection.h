@@ -6,6 +6,7 @@
 #include <list>
 
 #include "common/exchange/initiator.h"
+#include "common/exchange/next_offer.h"
 #include "common/exchange/patience.h"
 
 namespace pqkx::exchange {
@@ -35,12 +36,14 @@ class PeerConnection {
   const Dialer& dialer() const { return dialer_; }
   const Initiator::Options& options() const { return options_; }
   Patience& patience() { return patience_; }
+  NextOffer& next_offer() { return next_offer_; }
   std::string EndpointsText() const;
 
   // Calls run in order of arrival, at most max_streams at once.
   Place Join(Call& call);
   bool HasTurn(const Call& call) const;
   void Leave(Place place);
+  bool has_one_call() const { return calls_.size() == 1; }
 
   // Its channel is null unless it is connected.
   const Dialed& dialed() const { return dialed_; }
@@ -80,6 +83,7 @@ class PeerConnection {
   const Initiator::Options options_;
 
   Patience patience_;
+  NextOffer next_offer_{executor_};
   std::vector<std::string> try_last_;
   size_t segment_step_ = 0;
   async::Time shrunk_;

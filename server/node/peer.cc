@@ -125,6 +125,7 @@ async::Handle Peer::CreateKey(const KeyRequest& request, exchange::Limit limit,
         .max_streams = kConcurrentKeyRequests,
         .highest_silence_floor = std::chrono::seconds(shared_.limits.step_seconds)};
     if (config_.keepalive == config::kKeepaliveOff) options.linger = kLingerAfterAKey;
+    options.offers_ahead = true;
     key_initiator_ = NewInitiator(std::move(options));
   }
   return Handshake(*key_initiator_, request, limit, [this, done = std::move(done)](auto report) {
@@ -275,8 +276,9 @@ std::string Peer::Fault() const {
 }
 
 std::unique_ptr<exchange::Initiator> Peer::NewInitiator(exchange::Initiator::Options options) {
-  options.offload = [&workers = environment_.workers](async::Job work, async::Job done) {
-    workers.Run("local", nullptr, /*slow=*/true, std::move(work), std::move(done));
+  options.offload = [&workers = environment_.workers](const void* caller, bool slow,
+                                                      async::Job work, async::Job done) {
+    workers.Run("local", caller, slow, std::move(work), std::move(done));
   };
   options.public_keys = &environment_.public_keys;
   return std::make_unique<exchange::Initiator>(environment_.executor, environment_.dialer,

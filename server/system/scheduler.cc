@@ -5,7 +5,7 @@
 namespace pqkx::server {
 namespace {
 
-// Offers from two streams that come closer together than this are competing for the loop.
+// Jobs from two callers that come closer together than this are competing for the loop.
 constexpr auto kCompetitionGap = std::chrono::microseconds(200);
 
 }  // namespace

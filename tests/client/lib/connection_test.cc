@@ -8,6 +8,7 @@
 
 #include "client/lib/test_bob.h"
 #include "common/exchange/initiator.h"
+#include "common/exchange/next_offer.h"
 #include "common/net/tcp_dial.h"
 #include "common/rpc/dialer.h"
 #include "support/noisy_kem.h"
@@ -373,7 +374,8 @@ TEST_F(Initiating, TheEndOfAnIdleStreamIsNoticed) {
 
 TEST_F(Initiating, ASlowSchemeRunsOffTheLoop) {
   const SlowKem slow(*kem_);
-  Make({.offload = [&](async::Job work, async::Job done) {
+  Make({.offload = [&](const void* /*caller*/, bool is_slow, async::Job work, async::Job done) {
+    EXPECT_TRUE(is_slow);
     workers_.emplace_back([this, work = std::move(work), done = std::move(done)] {
       work();
       loop_.Post(done);
@@ -385,6 +387,56 @@ TEST_F(Initiating, ASlowSchemeRunsOffTheLoop) {
   EXPECT_TRUE(bob_->seen().keys.contains(*id));
   EXPECT_EQ(workers_.size(), 2U);
   workers_.clear();
+}
+
+TEST_F(Initiating, OnlyCallsThatOverlapCompeteForTheWorkers) {
+  std::set<const void*> callers;
+  Make({.offload = [&](const void* caller, bool slow, const async::Job& work,
+                       const async::Job& done) {
+    EXPECT_FALSE(slow);
+    callers.insert(caller);
+    work();
+    done();
+  }});
+  for (const size_t at_once : {1, 1, 3}) {
+    size_t ended = 0;
+    for (size_t i = 0; i < at_once; ++i) {
+      Shake(ik_, [&](auto report) { ended += report.secret ? 1 : 100; });
+    }
+    while (ended < at_once) loop_.RunOne();
+    EXPECT_EQ(ended, at_once);
+    EXPECT_EQ(callers.size() > 1, at_once > 1);
+  }
+}
+
+TEST_F(Initiating, ABusyPeersNextOfferIsMadeAheadAndFitsOnlyTheSameHandshakeForAMoment) {
+  int steps = 0;
+  Make({.offload =
+            [&](const void*, bool, const async::Job& work, const async::Job& done) {
+              ++steps;
+              work();
+              done();
+            },
+        .offers_ahead = true});
+  std::set<KeyId> ids;
+  const auto was_ahead = [&](const HandshakeOptions& options, async::Duration pause = 0s) {
+    bool paused = false;
+    async::Timer timer(loop_);
+    timer.Set(loop_.Now() + 20ms + pause, [&] { paused = true; });
+    while (!paused) loop_.RunOne();
+    steps = 0;
+    const size_t before = ids.size();
+    Shake(options, [&](auto report) { EXPECT_TRUE(ids.insert(report.secret->id()).second); });
+    while (ids.size() == before && !HasFailure()) loop_.RunOne();
+    return steps == 1;
+  };
+  EXPECT_FALSE(was_ahead(ik_));
+  EXPECT_FALSE(was_ahead(ik_));
+  // A stalled machine may miss the moment, so these two wait for it.
+  while (!was_ahead(ik_)) ASSERT_LT(ids.size(), 20U);
+  EXPECT_FALSE(was_ahead(nn_));
+  while (!was_ahead(nn_)) ASSERT_LT(ids.size(), 40U);
+  EXPECT_FALSE(was_ahead(nn_, exchange::NextOffer::kBusyGap));
 }
 
 }  // namespace
