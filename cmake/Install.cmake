@@ -2,9 +2,9 @@
 # component `development` is for find_package(pqkx).
 include(CMakePackageConfigHelpers)
 
-install(TARGETS pqkx pqkx-lab pqkxd COMPONENT programs)
+install(TARGETS pqkx pqkx-gateway pqkx-lab pqkxd COMPONENT programs)
 install(DIRECTORY proto/pqkx DESTINATION ${CMAKE_INSTALL_DATADIR}/pqkx/proto COMPONENT programs)
-install(FILES docs/pqkxd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT programs)
+install(FILES docs/pqkxd.8 docs/pqkx-gateway.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT programs)
 
 # The program prints these itself, so a cross build has them only if it has an emulator.
 function(pqkx_install_printed command file destination)

@@ -5,6 +5,8 @@ find_package(tomlplusplus REQUIRED GLOBAL)
 # Files, and what people type.
 add_library(pqkx_common STATIC
   config/accounts.cc
+  config/app_folder.cc
+  config/apps.cc
   config/duration.cc
   config/files.cc
   config/identity_file.cc

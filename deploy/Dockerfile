@@ -45,8 +45,8 @@ RUN --mount=from=base,target=/base /src/deploy/image-root /src/build/deb/*.deb /
 FROM base
 COPY --from=root /image /
 ENV PQKX_DIR=/etc/pqkx
-# The identity and the peers; the socket, for other containers to mount; and peers' public keys.
-VOLUME /etc/pqkx /run/pqkx /var/lib/pqkx
+# The identity and the peers; the sockets, for other containers to mount; and peers' public keys.
+VOLUME /etc/pqkx /run/pqkx /run/pqkx-apps /var/lib/pqkx
 USER 7448:7448
 EXPOSE 7448
 # Without --check, since a peer that is down is no fault of this container.

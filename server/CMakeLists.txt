@@ -21,9 +21,13 @@ add_custom_command(
 # The rules. tests/server/node_purity checks that they use no gRPC, socket, file or clock.
 add_library(pqkx_node STATIC
   node/allow_list.cc
+  node/app_table.cc
+  node/audit.cc
   node/clone_watch.cc
   node/enrolment.cc
   node/key_api.cc
+  node/key_batch.cc
+  node/key_watch.cc
   node/link_budget.cc
   node/node.cc
   node/pacer.cc
@@ -46,6 +50,8 @@ add_library(pqkx_server STATIC
   rpc/rpc_server.cc
   store/join_folder.cc
   store/public_key_folder.cc
+  system/app_reloader.cc
+  system/app_sockets.cc
   system/caller_address.cc
   system/connection_table.cc
   system/fair_queue.cc

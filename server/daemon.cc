@@ -14,6 +14,7 @@
 #include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
 #include "server/store/public_key_folder.h"
+#include "server/system/app_reloader.h"
 #include "server/system/listener.h"
 #include "server/system/port_guard.h"
 #include "server/system/process.h"
@@ -27,6 +28,14 @@ namespace {
 constexpr auto kShutdownGrace = std::chrono::milliseconds(250);
 constexpr auto kLongestWaitForAScrape = std::chrono::seconds(10);
 constexpr size_t kMostWorkers = 16;  // The one event loop cannot keep more of them busy.
+constexpr size_t kMostAuditedUsers = 64;
+
+// Into the log, whatever its level.
+async::Callback<const std::string&> AuditLog() {
+  const auto logger = spdlog::default_logger()->clone("audit");
+  logger->set_level(spdlog::level::info);
+  return [logger](const std::string& line) { logger->info("audit: {}", line); };
+}
 
 }  // namespace
 
@@ -35,6 +44,9 @@ struct Daemon::Parts {
   Status Bind(const config::Paths& paths, const config::Settings& settings);
   void Serve(Options options, Identity identity, Configuration configuration);
   client::DaemonStatus GetStatus();
+  void Reload(async::Callback<Status> done);
+  std::unique_ptr<RpcServer> NewLocalServer(std::optional<config::Account> account);
+  RpcServer& LocalServerFor(int fd);
 
   // Runs `job` on the loop.
   template <typename Job>
@@ -64,6 +76,9 @@ struct Daemon::Parts {
   std::optional<JoinFolder> join_folder;
   std::unique_ptr<RpcServer> network_server;
   std::unique_ptr<RpcServer> local_server;
+  std::optional<std::map<uint32_t, std::unique_ptr<RpcServer>>> audited_servers;  // By user.
+  std::optional<AppSockets> app_sockets;
+  std::optional<AppReloader> app_reloader;
   std::optional<Reloader> reloader;
   std::thread loop_thread;
 };
@@ -91,9 +106,13 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
 
   network_server =
       RpcServer::ForNetwork(*loop, *node, port_guard.connections(), configuration.RequestLimit());
-  local_server = RpcServer::ForLocalSocket(
-      *loop, *node,
-      {[this] { return GetStatus(); }, [this](auto done) { reloader->Reload(std::move(done)); }});
+  local_server = NewLocalServer(std::nullopt);
+  if (configuration.settings.audit) {
+    node->audit().set_sink(AuditLog());
+    audited_servers.emplace();
+  }
+  app_reloader.emplace(*node, reactor, app_sockets.emplace(reactor, *loop, *node, options.paths),
+                       options.paths);
   const auto apply_limits = [this] {
     port_guard.SetLimits(node->limits());
     network_server->SetBufferLimit(node->limits().buffer_mib);
@@ -106,7 +125,7 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
       port_guard.Admit(fd, caller) ? network_server->Adopt(fd) : void(close(fd));
     });
   }
-  local_listener->Start([this](int fd, const auto& /*caller*/) { local_server->Adopt(fd); });
+  local_listener->Start([this](int fd, const auto& /*caller*/) { LocalServerFor(fd).Adopt(fd); });
   reactor.OnClockJump([this] {
     rpc::WakeGrpcTimers();
     loop->Post([] {});  // Lifetimes may have ended during a suspend.
@@ -119,6 +138,30 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
   });
 }
 
+std::unique_ptr<RpcServer> Daemon::Parts::NewLocalServer(std::optional<config::Account> account) {
+  return RpcServer::ForLocalSocket(
+      *loop, *node,
+      {[this] { return GetStatus(); }, [this](auto done) { Reload(std::move(done)); }},
+      std::move(account));
+}
+
+// gRPC cannot say on which connection a call came, so for the audit log each user has a server.
+RpcServer& Daemon::Parts::LocalServerFor(int fd) {
+  const auto account = audited_servers ? AccountOfCaller(fd) : std::nullopt;
+  if (!account) return *local_server;
+  if (!audited_servers->contains(account->user)) {
+    if (audited_servers->size() == kMostAuditedUsers) return *local_server;
+    audited_servers->emplace(account->user, NewLocalServer(account));
+  }
+  return *audited_servers->at(account->user);
+}
+
+void Daemon::Parts::Reload(async::Callback<Status> done) {
+  app_reloader->Reload([this, done = std::move(done)](const Status& apps) {
+    reloader->Reload([done, apps](const Status& rest) { done(rest ? apps : rest); });
+  });
+}
+
 client::DaemonStatus Daemon::Parts::GetStatus() {
   client::DaemonStatus status = node->GetStatus();
   status.listen = address;
@@ -127,6 +170,9 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   status.backend = Catalog::Active().value()->backend();
   if (auto problem = port_guard.Problem(loop->Now()))
     status.problems.push_back(*std::move(problem));
+  for (const Error& fault : app_reloader->problems()) {
+    status.problems.push_back("an application is not served: " + fault.message());
+  }
   return status;
 }
 
@@ -147,16 +193,22 @@ Daemon::~Daemon() {
   Parts& parts = *parts_;
   parts.network_listeners.clear();
   parts.local_listener.reset();
+  parts.app_sockets->StopListening();
   parts.metrics.StopServing();
   parts
       .Ask([&] {
         parts.reloader->Close();
+        parts.app_reloader->Close();
         parts.node->Close();
       })
       .wait();
   parts.scheduler->Join();  // A job that ends posts to the loop, so the loop stops later.
   parts.network_server->Shutdown(kShutdownGrace);
   parts.local_server->Shutdown(kShutdownGrace);
+  if (parts.audited_servers) {
+    for (const auto& [user, server] : *parts.audited_servers) server->Shutdown(kShutdownGrace);
+  }
+  parts.app_sockets->Shutdown(kShutdownGrace);
   parts.loop->Stop();
   parts.loop_thread.join();
 }
@@ -164,7 +216,7 @@ Daemon::~Daemon() {
 void Daemon::HandleSignals() {
   for (const int signal : {SIGTERM, SIGINT}) parts_->reactor.OnSignal(signal, [this] { Stop(); });
   parts_->reactor.OnSignal(SIGHUP, [&parts = *parts_] {
-    parts.loop->Post([&parts] { parts.reloader->Reload([](const Status& /*logged*/) {}); });
+    parts.loop->Post([&parts] { parts.Reload([](const Status& /*logged*/) {}); });
   });
 }
 

@@ -65,6 +65,7 @@ void AddFlags(CLI::App& app, Flags& flags) {
                          "Tiers, scheme names or 'all' (default standard,research)");
   AddParsed<std::string>(app, "--log-level", "LEVEL", options.log_level, config::ParseLogLevel,
                          "trace, debug, info, warn or error (default info)");
+  app.add_flag("--audit", options.audit, "Log who is given or refused each key, by its id");
 }
 
 void RefuseUnknownWords(const CLI::App& app) {

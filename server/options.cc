@@ -14,6 +14,7 @@ Result<Configuration> Configuration::Load(const Options& options) {
   if (options.metrics) settings.metrics = *options.metrics;
   if (options.allow) settings.allow = *options.allow;
   if (options.log_level) settings.log_level = *options.log_level;
+  settings.audit |= options.audit;
 
   auto allowed = AllowList::Parse(settings.allow, options.kems);
   if (!allowed) {

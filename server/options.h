@@ -18,6 +18,7 @@ struct Options {
   std::optional<client::Address> metrics;
   std::optional<std::string> allow;
   std::optional<std::string> log_level;
+  bool audit = false;
 };
 
 // Its schemes and their hybrids.

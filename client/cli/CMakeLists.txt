@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-# What pqkx and pqkx-lab share: the command line, and the lab's commands as help shows them.
+# What pqkx shares with pqkx-lab and pqkx-gateway: the command line, and their commands' help.
 add_library(pqkx_cli_frame STATIC
-  bench.cc command.cc command_line.cc lab.cc peer_handshake.cc report.cc)
+  bench.cc command.cc command_line.cc gateway.cc peer_handshake.cc report.cc)
 target_link_libraries(pqkx_cli_frame PUBLIC pqkx::client pqkx_lab_basics PRIVATE CLI11::CLI11)
 
 add_executable(pqkx
@@ -11,6 +11,7 @@ add_executable(pqkx
   main.cc
   secret_text.cc
   # The commands.
+  app.cc
   check.cc check_daemon.cc check_exposure.cc check_peers.cc
   completion.cc
   handshake.cc

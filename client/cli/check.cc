@@ -6,6 +6,7 @@
 #include "cli/check_exposure.h"
 #include "cli/command.h"
 #include "cli/findings.h"
+#include "common/config/app_folder.h"
 #include "output/json.h"
 #include "output/table.h"
 #include "pqkx/config/files.h"
@@ -23,7 +24,8 @@ Findings CheckModes(const config::Paths& paths) {
   namespace fs = std::filesystem;
   std::error_code unknown;
   std::vector<fs::path> files{paths.dir, paths.settings(), paths.state(), paths.socket};
-  for (const fs::path& folder : {paths.peers(), paths.invitations(), paths.joined_peers()}) {
+  for (const fs::path& folder :
+       {paths.peers(), paths.invitations(), paths.joined_peers(), config::AppsFolder(paths)}) {
     files.push_back(folder);
     for (const auto& file : fs::directory_iterator(folder, unknown)) files.push_back(file);
   }
@@ -76,6 +78,11 @@ Findings CheckFiles(const HostFiles& files) {
     for (const Error& problem : files.peers->problems) {
       findings.push_back({Verdict::kFailed, "peers", problem.message()});
     }
+  }
+  config::AppFolder apps(files.paths);
+  apps.Scan();
+  for (const Error& problem : apps.problems()) {
+    findings.push_back({Verdict::kFailed, "apps", problem.message()});
   }
   Append(findings, CheckIgnoredFiles(files.paths));
   Append(findings, CheckInvitations(files.paths));

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <cstdio>
@@ -78,6 +79,7 @@ Command Program() {
 
 std::string GroupSummary(const std::string& group) {
   const std::map<std::string, std::string> summaries = {
+      {"app", "Give applications sockets of their own"},
       {"bench", "Measure schemes on this device and this link"},
       {"invite", "Print a token with which new hosts can pair with this one"},
       {"kem", "Use a scheme by itself, on files"},
@@ -93,6 +95,14 @@ std::vector<Option> CommonOptions() {
       {"--dir", "DIR", "Folder of the identity and the peers (or PQKX_DIR)"},
       {"--socket", "PATH", "The local daemon's socket (or PQKX_SOCKET)"},
   };
+}
+
+int StartProgram(const std::string& name, const Arguments& arguments) {
+  const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+  execv(program.c_str(), arguments.argv());
+  const int cause = errno;
+  throw std::runtime_error("cannot start " + program.string() + ": " +
+                           std::generic_category().message(cause) + "; install it beside pqkx");
 }
 
 void Note(std::string_view message) {

@@ -111,6 +111,10 @@ std::string GroupSummary(const std::string& group);
 // The options that every command takes.
 std::vector<Option> CommonOptions();
 
+// Becomes the named program, which is beside this one, with the same command line. Throws if it
+// cannot.
+int StartProgram(const std::string& name, const Arguments& arguments);
+
 // One line on standard error, after "pqkx: ".
 void Note(std::string_view message);
 

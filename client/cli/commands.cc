@@ -1,5 +1,6 @@
 // Every command. Each is defined in the file that bears its name, or its group's.
 #include "cli/command.h"
+#include "cli/gateway.h"
 #include "cli/lab.h"
 
 namespace pqkx::cli {
@@ -20,6 +21,9 @@ Command JoinCommand();
 Command KeyNewCommand();
 Command KeyClaimCommand();
 Command KeyWatchCommand();
+Command AppAddCommand();
+Command AppListCommand();
+Command AppRemoveCommand();
 Command StatusCommand();
 Command CheckCommand();
 Command WireGuardCommand();
@@ -47,9 +51,13 @@ std::vector<Command> AllCommands() {
       KeyNewCommand(),
       KeyClaimCommand(),
       KeyWatchCommand(),
+      AppAddCommand(),
+      AppListCommand(),
+      AppRemoveCommand(),
       StatusCommand(),
       CheckCommand(),
       WireGuardCommand(),
+      GatewayCommand(),
       KemKeygenCommand(),
       KemEncapsCommand(),
       KemDecapsCommand(),

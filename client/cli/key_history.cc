@@ -4,19 +4,18 @@
 
 namespace pqkx::cli {
 
-void KeyHistory::Follow(const std::optional<follower::RotatingKey>& key, async::Time now) {
-  if (!key) return entries_.clear();
-  if (entries_.empty() || entries_.front().key.id != key->id) {
+void KeyHistory::Follow(const follower::RotatingKey& key, async::Time now) {
+  if (entries_.empty() || entries_.front().key.id != key.id) {
     async::Time from = now;
     if (!entries_.empty()) {
       Entry& replaced = entries_.front();
       from = std::min(now + timing_.delay, replaced.until);
       replaced.until = std::min(replaced.until, from + timing_.overlap);
     }
-    entries_.push_front({{key->id, key->secret.Clone(), key->expires}, from, key->expires});
+    entries_.push_front({{key.id, key.secret.Clone(), key.expires}, from, key.expires});
   }
   Entry& newest = entries_.front();
-  newest.until = newest.key.expires = key->expires;
+  newest.until = newest.key.expires = key.expires;
   std::erase_if(entries_, [now](const Entry& entry) { return entry.until <= now; });
 }
 

@@ -18,8 +18,8 @@ class KeyHistory {
 
   explicit KeyHistory(Timing timing) : timing_(timing) {}
 
-  // Takes the key in force, as often as it is told. With none, the earlier ones go too.
-  void Follow(const std::optional<follower::RotatingKey>& key, async::Time now);
+  // Takes the key in force, as often as it is told.
+  void Follow(const follower::RotatingKey& key, async::Time now);
 
   // After Follow with the same `now`. The newest is first, and none has expired.
   std::vector<const follower::RotatingKey*> Shown(async::Time now) const;

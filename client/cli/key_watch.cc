@@ -5,6 +5,7 @@
 #include "cli/key_outlet.h"
 #include "cli/stop_signals.h"
 #include "common/config/accounts.h"
+#include "common/config/apps.h"
 #include "follower/key_follower.h"
 #include "pqkx/text.h"
 
@@ -13,6 +14,13 @@ namespace {
 
 constexpr std::chrono::seconds kPskOverlap{10};
 constexpr size_t kLargestKeyFile = 16 << 20;
+
+std::string ChosenPeers(const Arguments& args) {
+  if (!follower::IsPattern(args.Text("--peer"))) return ChosenPeer(args);
+  const auto patterns = args.Parsed("--peer", config::ParsePatterns);
+  if (patterns.size() > 1) throw UsageError("--peer: give one name or one pattern");
+  return patterns.front();
+}
 
 KeyFormat ChosenFormat(const Arguments& args) {
   if (args.Has("--template") && args.Has("--format")) {
@@ -28,8 +36,10 @@ KeyFormat ChosenFormat(const Arguments& args) {
   if (!format.is_line() && !args.Has("--out") && !args.Has("--exec")) {
     throw UsageError("this format needs --out or --exec, since nothing marks where a change ends");
   }
-  if (args.Has("--overlap") && !format.is_list()) {
-    throw UsageError("--overlap needs --format psk or --template; the others hold one key");
+  if ((args.Has("--overlap") || follower::IsPattern(args.Text("--peer"))) && !format.is_list()) {
+    throw UsageError(
+        "--overlap, or a pattern for peers, needs --format psk or --template; the others hold one "
+        "key");
   }
   return format;
 }
@@ -97,9 +107,9 @@ KeyHistory::Timing ChosenTiming(const Arguments& args) {
 class KeyWatcher {
  public:
   explicit KeyWatcher(const Arguments& args)
-      : peer_(ChosenPeer(args)),
+      : peer_(ChosenPeers(args)),
         outlet_(reactor_, ChosenOutlet(args)),
-        history_(ChosenTiming(args)),
+        timing_(ChosenTiming(args)),
         follower_(reactor_, {args.paths().socket, ChosenLabel(args), ChosenLength(args)},
                   [this] { Update(); }) {}
 
@@ -117,18 +127,37 @@ class KeyWatcher {
 
  private:
   static constexpr std::chrono::milliseconds kPauseForReader{250};
+  // A large fleet's keys change many times a second, and each change rewrites the whole list.
+  static constexpr std::chrono::milliseconds kPauseForFleet{500};
+
+  std::vector<ShownKey> KeysToShow(const follower::FollowedKey& state, async::Time now) {
+    auto before = std::exchange(histories_, {});
+    std::vector<ShownKey> keys;
+    async::Time next_change = async::kNever;
+    const auto add = [&](const std::string& peer, const follower::RotatingKey& in_force) {
+      histories_.insert(before.extract(peer));
+      auto& [name, history] = *histories_.try_emplace(peer, timing_).first;
+      history.Follow(in_force, now);
+      next_change = std::min(next_change, history.NextChange(now));
+      for (const follower::RotatingKey* key : history.Shown(now)) keys.push_back({name, key});
+    };
+    if (state.key) add(peer_, *state.key);
+    for (const auto& [peer, key] : state.keys) add(peer, key);
+    timer_.Set(next_change, [this] { Update(); });
+    return keys;
+  }
 
   void Update() {
     const async::Time now = reactor_.Now();
     if (!outlet_.has_room()) return timer_.Set(now + kPauseForReader, [this] { Update(); });
+    if (now < next_update_) return timer_.Set(next_update_, [this] { Update(); });
+    if (follower::IsPattern(peer_)) next_update_ = now + kPauseForFleet;
+
     const follower::FollowedKey& state = follower_.Current(peer_);
     const bool had_error = std::exchange(has_error_, state.error.has_value());
     has_answered_ |= !state.error;
 
-    history_.Follow(state.key, now);
-    timer_.Set(history_.NextChange(now), [this] { Update(); });
-    std::vector<ShownKey> keys;
-    for (const follower::RotatingKey* key : history_.Shown(now)) keys.push_back({peer_, key});
+    const std::vector<ShownKey> keys = KeysToShow(state, now);
     // Keys that an earlier run left behind go in any case.
     if (has_answered_ || !outlet_.is_standard_output()) outlet_.Show(keys);
     if (!state.error) return;
@@ -143,7 +172,9 @@ class KeyWatcher {
   net::Reactor reactor_;
   const std::string peer_;
   KeyOutlet outlet_;
-  KeyHistory history_;
+  const KeyHistory::Timing timing_;
+  std::map<std::string, KeyHistory> histories_;  // Of the peers that have a key.
+  async::Time next_update_ = async::Time::min();
   follower::KeyFollower follower_;
   async::Timer timer_{reactor_};
   bool has_answered_ = false;
@@ -156,7 +187,7 @@ Command KeyWatchCommand() {
   return {
       "key watch",
       "Follow a peer's rotating key: print it, keep it in a file, or hand it to a command",
-      {kKeyPeerOption,
+      {{"--peer", "NAME", "The other host; in a list, * stands for any text", "", true},
        kLabelOption,
        kLengthOption,
        {"--format", "FORMAT", "json, raw, hex, base64, or psk for lines of ID:HEX", "json"},

@@ -13,8 +13,6 @@ Command BenchPapersCommand();
 Command BenchSignCommand();
 Command ReportCommand();
 
-// Becomes the pqkx-lab that is beside this program, with the same command line. Throws if it
-// cannot.
-int StartLab(const Arguments& arguments);
+inline int StartLab(const Arguments& arguments) { return StartProgram("pqkx-lab", arguments); }
 
 }  // namespace pqkx::cli

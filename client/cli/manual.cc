@@ -35,10 +35,18 @@ An invitation, with the hash of its secret.
 .B /etc/pqkx/join.token
 A token with which the service pqkx\-join pairs the host at boot, and which it then deletes.
 .TP
+.I DIR/apps/NAME.toml
+An application. Its socket is /run/pqkx\-apps/NAME/api.sock for the system's daemon,
+and otherwise DIR/sockets/NAME/api.sock.
+.TP
+.B pqkx\-gateway
+The program, beside pqkx, that carries out pqkx gateway.
+.TP
 .B pqkx\-lab
 The program, beside pqkx, that carries out pqkx bench and pqkx report.
 .SH SEE ALSO
 .BR pqkxd (8),
+.BR pqkx\-gateway (8),
 .BR wg (8)
 )";
 

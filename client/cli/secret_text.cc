@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <system_error>
 
+#include "output/secret_writer.h"
 #include "pqkx/config/descriptor.h"
 
 namespace pqkx::cli {
@@ -17,12 +17,9 @@ SecretBytes HexBetween(std::string_view before, ByteView secret, std::string_vie
 }  // namespace
 
 SecretBytes SecretBetween(std::string_view before, ByteView text, std::string_view after) {
-  SecretBytes whole(before.size() + text.size() + after.size());
-  auto rest = whole.Expose().begin();
-  for (const ByteView part : {AsBytes(before), text, AsBytes(after)}) {
-    rest = std::ranges::copy(part, rest).out;
-  }
-  return whole;
+  output::SecretWriter whole;
+  whole << before << AsText(text) << after;
+  return whole.Finish();
 }
 
 SecretBytes SecretLine(std::string_view before, ByteView secret) {

@@ -28,24 +28,50 @@ KeyFollower::KeyFollower(net::Reactor& reactor, KeySource source, async::Job cha
 }
 
 void KeyFollower::Follow(const std::string& peer) {
-  if (!watches_.try_emplace(peer, reactor_).second) return;
+  if (!watches_.try_emplace(peer, reactor_, IsPattern(peer)).second) return;
   pause_ = {};
   AttemptSoon();
 }
 
 const FollowedKey& KeyFollower::Current(const std::string& peer) {
-  FollowedKey& state = watches_.at(peer).state;
-  if (state.key && state.key->expires <= reactor_.Now()) state.key.reset();
-  return state;
+  Watch& watch = watches_.at(peer);
+  TimeExpiry(watch);
+  return watch.state;
+}
+
+// Drops the keys that have expired, and waits for the next.
+void KeyFollower::TimeExpiry(Watch& watch) {
+  const async::Time now = reactor_.Now();
+  FollowedKey& state = watch.state;
+  const bool key_expired = state.key && state.key->expires <= now;
+  if (key_expired) state.key.reset();
+  const size_t others_expired =
+      std::erase_if(state.keys, [now](const auto& entry) { return entry.second.expires <= now; });
+  if (key_expired || others_expired > 0) Announce();
+  async::Time next = state.key ? state.key->expires : async::kNever;
+  for (const auto& [peer, key] : state.keys) next = std::min(next, key.expires);
+  if (next == async::kNever) return watch.expiry.Cancel();
+  watch.expiry.Set(next, [this, &watch] { TimeExpiry(watch); });
 }
 
 void KeyFollower::Hear(Watch& watch, KeyStreams::News news) {
-  watch.expiry.Cancel();
   if (news) {
-    watch.state = {.heard = true, .key = *std::move(news)};
-    if (watch.state.key) watch.expiry.Set(watch.state.key->expires, [this] { Announce(); });
+    for (auto& [peer, key] : news->keys) {
+      if (!watch.is_pattern) {
+        watch.state.key = std::move(key);
+      } else if (key) {
+        watch.state.keys[peer] = *std::move(key);
+      } else {
+        watch.state.keys.erase(peer);
+      }
+    }
+    watch.state.error.reset();
+    watch.state.heard |= !news->more;
+    if (!watch.state.heard) return;
+    TimeExpiry(watch);
     return Announce();
   }
+  watch.expiry.Cancel();
   const bool was_working = watch.state.heard && !watch.state.error;
   if (!watch.state.error || watch.state.error->reason() != news.error().reason()) {
     watch.state = {.heard = true, .error = news.error()};

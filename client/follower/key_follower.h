@@ -15,6 +15,7 @@ namespace pqkx::follower {
 struct FollowedKey {
   bool heard = false;  // The daemon has answered, or has been found missing.
   std::optional<RotatingKey> key;
+  std::map<std::string, RotatingKey> keys;  // In its place for a pattern, by peer.
   std::optional<Error> error;  // Why the watch ended, until another one gets an answer.
 };
 
@@ -24,6 +25,7 @@ class KeyFollower {
   // `changed` runs soon after anything that Current says has changed, once for many changes.
   KeyFollower(net::Reactor& reactor, KeySource source, async::Job changed);
 
+  // A name, or a pattern for names.
   void Follow(const std::string& peer);
   void Drop(const std::string& peer) { watches_.erase(peer); }
 
@@ -32,14 +34,16 @@ class KeyFollower {
 
  private:
   struct Watch {
-    explicit Watch(async::Executor& executor) : expiry(executor) {}
+    Watch(async::Executor& executor, bool is_pattern) : is_pattern(is_pattern), expiry(executor) {}
 
+    const bool is_pattern;
     FollowedKey state;
     async::Handle stream;  // Null while it waits for the next attempt.
     async::Timer expiry;
   };
 
   void Hear(Watch& watch, KeyStreams::News news);
+  void TimeExpiry(Watch& watch);
   void Announce();
 
   void Attempt();

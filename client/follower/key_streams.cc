@@ -25,17 +25,36 @@ RotatingKey TakeKey(v1::Key& message) {
   return key;
 }
 
+KeyStreams::Changes TakeChanges(const v1::WatchKeyRequest& request, v1::WatchKeyResponse& reply) {
+  KeyStreams::Changes changes;
+  auto& key = changes.keys[request.peer()];
+  if (reply.has_key()) key = TakeKey(*reply.mutable_key());
+  return changes;
+}
+
+KeyStreams::Changes TakeChanges(const v1::WatchKeysRequest& /*request*/,
+                                v1::WatchKeysResponse& reply) {
+  KeyStreams::Changes changes{.more = reply.more()};
+  for (v1::PeerKey& change : *reply.mutable_changes()) {
+    changes.keys[change.peer()] =
+        change.has_key() ? std::optional(TakeKey(*change.mutable_key())) : std::nullopt;
+  }
+  return changes;
+}
+
 // Lives on gRPC's loop, kept alive by its pending operation.
-class Stream : public std::enable_shared_from_this<Stream> {
+template <typename Request, typename Response>
+class Stream : public std::enable_shared_from_this<Stream<Request, Response>> {
  public:
   Stream(rpc::EventLoop& loop, std::shared_ptr<rpc::LocalChannel> local, async::Callback<News> tell)
       : loop_(loop), local_(std::move(local)), tell_(std::move(tell)) {}
 
-  void Start(const v1::WatchKeyRequest& request) {
-    reader_ = v1::KeyService::Stub(local_->channel())
-                  .PrepareAsyncWatchKey(&context_, request, loop_.queue());
-    reader_->StartCall(
-        loop_.Then([self = shared_from_this()](bool ok) { ok ? self->Read() : self->Finish(); }));
+  // `prepare` is the stub's PrepareAsync method.
+  void Start(auto prepare, const Request& request) {
+    request_ = request;
+    reader_ = (v1::KeyService::Stub(local_->channel()).*prepare)(&context_, request, loop_.queue());
+    reader_->StartCall(loop_.Then(
+        [self = this->shared_from_this()](bool ok) { ok ? self->Read() : self->Finish(); }));
   }
 
   // From any thread, also before Start.
@@ -43,15 +62,15 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
  private:
   void Read() {
-    reader_->Read(&response_, loop_.Then([this, self = shared_from_this()](bool ok) {
+    reader_->Read(&response_, loop_.Then([this, self = this->shared_from_this()](bool ok) {
       if (!ok) return Finish();
-      tell_(response_.has_key() ? std::optional(TakeKey(*response_.mutable_key())) : std::nullopt);
+      tell_(TakeChanges(request_, response_));
       Read();
     }));
   }
 
   void Finish() {
-    reader_->Finish(&status_, loop_.Then([this, self = shared_from_this()](bool) {
+    reader_->Finish(&status_, loop_.Then([this, self = this->shared_from_this()](bool) {
       tell_(local_->Explain(status_));
     }));
   }
@@ -60,8 +79,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<rpc::LocalChannel> local_;
   async::Callback<News> tell_;
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientAsyncReader<v1::WatchKeyResponse>> reader_;
-  v1::WatchKeyResponse response_;
+  std::unique_ptr<grpc::ClientAsyncReader<Response>> reader_;
+  Request request_;
+  Response response_;
   grpc::Status status_;
 };
 
@@ -89,11 +109,6 @@ Status KeyStreams::Connect() {
 }
 
 async::Handle KeyStreams::Watch(const std::string& peer, async::Callback<News> heard) {
-  v1::WatchKeyRequest request;
-  request.set_peer(peer);
-  request.set_label(source_.label);
-  request.set_length(source_.length);
-
   // The handle owns the listener, so news that is on its way when that is dropped goes unheard.
   const auto listener = std::make_shared<async::Callback<News>>(std::move(heard));
   const auto tell = [&reactor = reactor_, weak = std::weak_ptr(listener)](News news) {
@@ -101,9 +116,22 @@ async::Handle KeyStreams::Watch(const std::string& peer, async::Callback<News> h
       if (const auto alive = weak.lock()) (*alive)(std::move(*shared));
     });
   };
-  const auto stream = std::make_shared<Stream>(transport_->loop, transport_->local, tell);
-  transport_->loop.Post([stream, request] { stream->Start(request); });
-  return async::OnDrop([stream, listener] { stream->Cancel(); });
+  const auto start = [&]<typename Response>(auto prepare, auto request, const Response& /*type*/) {
+    request.set_label(source_.label);
+    request.set_length(source_.length);
+    const auto stream = std::make_shared<Stream<decltype(request), Response>>(
+        transport_->loop, transport_->local, tell);
+    transport_->loop.Post([stream, prepare, request] { stream->Start(prepare, request); });
+    return async::OnDrop([stream, listener] { stream->Cancel(); });
+  };
+  if (IsPattern(peer)) {
+    v1::WatchKeysRequest request;
+    request.set_peers(peer);
+    return start(&v1::KeyService::Stub::PrepareAsyncWatchKeys, request, v1::WatchKeysResponse());
+  }
+  v1::WatchKeyRequest request;
+  request.set_peer(peer);
+  return start(&v1::KeyService::Stub::PrepareAsyncWatchKey, request, v1::WatchKeyResponse());
 }
 
 }  // namespace pqkx::follower

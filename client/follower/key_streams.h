@@ -1,7 +1,8 @@
-// Any number of WatchKey calls, on one connection and one thread, heard on a Reactor.
+// Any number of watches, on one connection and one thread, heard on a Reactor.
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,8 @@ struct RotatingKey {
   async::Time expires;
 };
 
+inline bool IsPattern(std::string_view peer) { return peer.find('*') != std::string_view::npos; }
+
 // What is asked of the daemon, for whichever peer.
 struct KeySource {
   std::filesystem::path socket;
@@ -28,8 +31,13 @@ struct KeySource {
 // For the reactor's thread alone.
 class KeyStreams {
  public:
-  // The key in force or none; or the error that has ended the stream.
-  using News = Result<std::optional<RotatingKey>>;
+  struct Changes {
+    std::map<std::string, std::optional<RotatingKey>> keys;  // By peer: the key in force, or none.
+    bool more = false;                                       // Others are on their way.
+  };
+
+  // Or the error that has ended the stream.
+  using News = Result<Changes>;
 
   KeyStreams(net::Reactor& reactor, KeySource source);
   ~KeyStreams();  // Drop every handle first.
@@ -37,7 +45,7 @@ class KeyStreams {
   // Does nothing while the last connection stands.
   Status Connect();
 
-  // After a Connect that succeeded.
+  // After a Connect that succeeded. `peer` may be a pattern.
   [[nodiscard]] async::Handle Watch(const std::string& peer, async::Callback<News> heard);
 
  private:

@@ -3,117 +3,78 @@
 #include <mutex>
 
 #include "common/rpc/admin_wire.h"
-#include "common/rpc/event_loop.h"
-#include "common/rpc/local_channel.h"
-#include "common/rpc/wire.h"
 #include "pqkx/text.h"
 #include "pqkx/v1/admin.grpc.pb.h"
-#include "pqkx/v1/keys.grpc.pb.h"
+#include "watch.h"
 
 namespace pqkx::client {
 namespace {
 
 using LocalChannelOrError = Result<std::shared_ptr<rpc::LocalChannel>>;
 
-// Leaves no copy in the message.
-Key TakeKey(v1::Key& message) {
-  std::string& secret = *message.mutable_secret();
-  Key key{message.id(), SecretBytes(AsBytes(secret)), rpc::FromProto(message.expires_in())};
-  Wipe(secret.data(), secret.size());
-  // The message may have waited. A daemon of version 0.1 gives no means to tell.
-  if (message.has_expires_at_boottime()) {
-    const auto now = async::BootClock::Now().time_since_epoch();
-    key.expires_in = std::min(key.expires_in, rpc::FromProto(message.expires_at_boottime()) - now);
-    key.expires_in = std::max(key.expires_in, async::Duration());
-  }
-  return key;
+// Protobuf cannot carry other bytes than UTF-8 in a string, and would fail obscurely.
+Status CheckPeer(std::string_view peer) {
+  if (std::ranges::none_of(peer, [](unsigned char c) { return c > '~'; })) return {};
+  return Error(Reason::kNotFound, "no peer is named ", Quoted(peer), "; see `pqkx peer list`");
 }
 
-// Protobuf cannot carry other bytes than UTF-8 in a string, and would fail obscurely.
 Status CheckNames(std::string_view peer, std::string_view label) {
-  if (std::ranges::any_of(peer, [](unsigned char c) { return c > '~'; })) {
-    return Error(Reason::kNotFound, "no peer is named ", Quoted(peer), "; see `pqkx peer list`");
-  }
+  PQKX_TRY(CheckPeer(peer));
   return CheckLabel(label);
+}
+
+template <typename Request>
+Result<Request> RequestToCreate(std::string_view peer, std::string_view label,
+                                const CreateKeyOptions& options) {
+  PQKX_TRY(CheckNames(peer, label));
+  Request request;
+  request.set_peer(std::string(peer));
+  request.set_label(std::string(label));
+  request.set_length(options.length);
+  request.mutable_lifetime()->set_seconds(options.lifetime.count());
+  request.set_fresh(options.fresh);
+  return request;
+}
+
+template <typename Request>
+Result<Request> RequestToClaim(std::string_view peer, std::string_view label,
+                               std::string_view request_id) {
+  PQKX_TRY(CheckNames(peer, label));
+  Request request;
+  request.set_peer(std::string(peer));
+  request.set_label(std::string(label));
+  request.set_request_id(std::string(request_id));
+  return request;
+}
+
+CreatedKey TakeCreatedKey(v1::CreateKeyResponse& response) {
+  return {TakeKey(*response.mutable_key()), static_cast<int>(response.attempts()),
+          response.instant()};
 }
 
 }  // namespace
 
-struct KeyWatch::Impl {
-  ~Impl() {
-    cancelled = true;
-    context.TryCancel();
-  }
-
-  void Start(const LocalChannelOrError& connected, const v1::WatchKeyRequest& request) {
-    if (!connected) {
-      end = connected.error();
-      return;
-    }
-    local = *connected;
-    reader = v1::KeyService::Stub(local->channel())
-                 .PrepareAsyncWatchKey(&context, request, loop.queue());
-    reader->StartCall(loop.Then([this](bool ok) { ok ? Read() : Finish(); }));
-  }
-
-  void Read() {
-    reader->Read(&response, loop.Then([this](bool ok) {
-      if (!ok || cancelled) return Finish();  // Once cancelled, `expiry` may be gone.
-      if (response.has_key()) {
-        unseen = TakeKey(*response.mutable_key());
-        known_keyless = false;
-        // A daemon that hangs must not keep a key alive.
-        expires = async::After(loop.Now(), (*unseen)->expires_in);
-        expiry.Set(expires, [this] { LoseKey(); });
-      } else {
-        LoseKey();
-      }
-      Read();
-    }));
-  }
-
-  void LoseKey() {
-    if (!std::exchange(known_keyless, true)) unseen.emplace();
-  }
-
-  void Finish() {
-    reader->Finish(&status, loop.Then([this](bool) { end = local->Explain(status); }));
-  }
-
-  std::shared_ptr<rpc::LocalChannel> local;
-  grpc::ClientContext context;
-  std::unique_ptr<grpc::ClientAsyncReader<v1::WatchKeyResponse>> reader;
-  v1::WatchKeyResponse response;
-  grpc::Status status;
-  std::optional<std::optional<Key>> unseen;
-  async::Time expires;  // Of the newest key.
-  bool known_keyless = false;
-  std::optional<Error> end;
-  std::atomic<bool> cancelled = false;
-  rpc::EventLoop loop;  // After those, so that its destructor's handlers find them alive.
-  async::Timer expiry{loop};
-};
+struct KeyWatch::Impl : Watch<v1::WatchKeyResponse> {};
 
 KeyWatch::KeyWatch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 KeyWatch::KeyWatch(KeyWatch&&) noexcept = default;
 KeyWatch& KeyWatch::operator=(KeyWatch&&) noexcept = default;
 KeyWatch::~KeyWatch() = default;
+void KeyWatch::Cancel() { impl_->Cancel(); }
 
 Result<std::optional<Key>> KeyWatch::Next() {
-  while (!impl_->unseen && !impl_->end) impl_->loop.RunOne();
-  impl_->loop.Poll();  // Newer states may be waiting in HTTP/2's buffers.
-  if (impl_->cancelled) return Error(Reason::kCancelled, "the watch was cancelled");
-  if (!impl_->unseen) return *impl_->end;
-  if (*impl_->unseen) {
-    (*impl_->unseen)->expires_in = std::max(impl_->expires - impl_->loop.Now(), async::Duration());
-  }
-  return *std::exchange(impl_->unseen, std::nullopt);
+  std::vector<PeerKey> changes = PQKX_TRY(impl_->Next());
+  return std::move(changes.front().key);
 }
 
-void KeyWatch::Cancel() {
-  impl_->cancelled = true;
-  impl_->context.TryCancel();
-}
+struct FleetWatch::Impl : Watch<v1::WatchKeysResponse> {};
+
+FleetWatch::FleetWatch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+FleetWatch::FleetWatch(FleetWatch&&) noexcept = default;
+FleetWatch& FleetWatch::operator=(FleetWatch&&) noexcept = default;
+FleetWatch::~FleetWatch() = default;
+void FleetWatch::Cancel() { impl_->Cancel(); }
+Result<std::vector<PeerKey>> FleetWatch::Next() { return impl_->Next(); }
 
 class LocalClient::Impl {
  public:
@@ -156,29 +117,41 @@ LocalClient::~LocalClient() = default;
 
 Result<CreatedKey> LocalClient::CreateKey(std::string_view peer, std::string_view label,
                                           const CreateKeyOptions& options) const {
-  PQKX_TRY(CheckNames(peer, label));
-  v1::CreateKeyRequest request;
-  request.set_peer(std::string(peer));
-  request.set_label(std::string(label));
-  request.set_length(options.length);
-  request.mutable_lifetime()->set_seconds(options.lifetime.count());
-  request.set_fresh(options.fresh);
+  const auto request = PQKX_TRY(RequestToCreate<v1::CreateKeyRequest>(peer, label, options));
   auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::CreateKey, request));
-  return CreatedKey{TakeKey(*response.mutable_key()), static_cast<int>(response.attempts()),
-                    response.instant()};
+  return TakeCreatedKey(response);
+}
+
+Result<std::vector<CreatedKey>> LocalClient::CreateKeys(std::string_view peer,
+                                                        std::string_view label, size_t count,
+                                                        const CreateKeyOptions& options) const {
+  PQKX_TRY(CheckBatchSize(count));
+  auto request = PQKX_TRY(RequestToCreate<v1::CreateKeysRequest>(peer, label, options));
+  request.set_count(count);
+  auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::CreateKeys, request));
+  std::vector<CreatedKey> keys;
+  for (auto& created : *response.mutable_created()) keys.push_back(TakeCreatedKey(created));
+  return keys;
 }
 
 Result<Key> LocalClient::ClaimKey(std::string_view peer, std::string_view label,
                                   std::string_view key_id, std::string_view request_id) const {
-  PQKX_TRY(CheckNames(peer, label));
-  const auto id = PQKX_TRY(KeyId::Parse(key_id));
-  v1::ClaimKeyRequest request;
-  request.set_peer(std::string(peer));
-  request.set_label(std::string(label));
-  request.set_key_id(id.ToHex());
-  request.set_request_id(std::string(request_id));
+  auto request = PQKX_TRY(RequestToClaim<v1::ClaimKeyRequest>(peer, label, request_id));
+  request.set_key_id(PQKX_TRY(KeyId::Parse(key_id)).ToHex());
   auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::ClaimKey, request));
   return TakeKey(*response.mutable_key());
+}
+
+Result<std::vector<Key>> LocalClient::ClaimKeys(std::string_view peer, std::string_view label,
+                                                const std::vector<std::string>& key_ids,
+                                                std::string_view request_id) const {
+  PQKX_TRY(CheckBatchSize(key_ids.size()));
+  auto request = PQKX_TRY(RequestToClaim<v1::ClaimKeysRequest>(peer, label, request_id));
+  for (const std::string& id : key_ids) request.add_key_ids(PQKX_TRY(KeyId::Parse(id)).ToHex());
+  auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::ClaimKeys, request));
+  std::vector<Key> keys;
+  for (v1::Key& key : *response.mutable_keys()) keys.push_back(TakeKey(key));
+  return keys;
 }
 
 KeyWatch LocalClient::WatchKey(std::string_view peer, std::string_view label,
@@ -189,8 +162,36 @@ KeyWatch LocalClient::WatchKey(std::string_view peer, std::string_view label,
   request.set_length(length);
   const Status checked = CheckNames(peer, label);
   auto watch = std::make_unique<KeyWatch::Impl>();
-  watch->Start(checked ? impl_->Channel() : checked.error(), request);
+  watch->Start(checked ? impl_->Channel() : checked.error(),
+               &v1::KeyService::Stub::PrepareAsyncWatchKey, request);
   return KeyWatch(std::move(watch));
+}
+
+FleetWatch LocalClient::WatchKeys(std::string_view label, std::string_view peers,
+                                  uint32_t length) const {
+  v1::WatchKeysRequest request;
+  request.set_peers(std::string(peers));
+  request.set_label(std::string(label));
+  request.set_length(length);
+  const Status checked = CheckNames(peers, label);
+  auto watch = std::make_unique<FleetWatch::Impl>();
+  watch->Start(checked ? impl_->Channel() : checked.error(),
+               &v1::KeyService::Stub::PrepareAsyncWatchKeys, request);
+  return FleetWatch(std::move(watch));
+}
+
+Result<std::vector<PeerInfo>> LocalClient::ListPeers(std::string_view peers,
+                                                     std::string_view label) const {
+  PQKX_TRY(label.empty() ? CheckPeer(peers) : CheckNames(peers, label));
+  v1::ListPeersRequest request;
+  request.set_peers(std::string(peers));
+  request.set_label(std::string(label));
+  const auto response = PQKX_TRY(impl_->Call(&v1::KeyService::Stub::ListPeers, request));
+  std::vector<PeerInfo> list;
+  for (const v1::PeerInfo& peer : response.peers()) {
+    list.push_back({peer.name(), peer.fingerprint(), peer.can_create(), peer.has_rotating_key()});
+  }
+  return list;
 }
 
 Result<DaemonStatus> LocalClient::GetStatus() const {

@@ -12,6 +12,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kServiceDir = "/etc/pqkx";
 constexpr std::string_view kServiceState = "/var/lib/pqkx";
 constexpr std::string_view kServiceSocket = "/run/pqkx/api.sock";
+constexpr std::string_view kServiceAppSockets = "/run/pqkx-apps";
 
 fs::path FromEnvironment(const char* variable) {
   const char* value = std::getenv(variable);
@@ -48,6 +49,10 @@ fs::path DefaultSocket(const fs::path& dir) {
 }
 
 }  // namespace
+
+fs::path Paths::app_sockets() const {
+  return SameFolder(dir, kServiceDir) ? kServiceAppSockets : dir / "sockets";
+}
 
 fs::path Paths::state() const {
   return SameFolder(dir, kServiceDir) ? kServiceState : dir / "state";

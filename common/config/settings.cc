@@ -32,6 +32,8 @@ constexpr auto kLimitRanges = std::to_array<LimitRange>({
     {"limits.keys_per_peer", &Limits::keys_per_peer, 1, 10'000'000},
     {"limits.keys", &Limits::keys, 1, 100'000'000},
     {"limits.key_lifetime_seconds", &Limits::key_lifetime_seconds, 1, kSecondsInAYear},
+    {"limits.app_calls", &Limits::app_calls, 1, 20'000},
+    {"limits.app_watches", &Limits::app_watches, 1, 20'000},
     {"limits.buffer_mib", &Limits::buffer_mib, 1, 2047},
     {"limits.message_bytes", &Limits::message_bytes, 0, 64 << 20},
     {"limits.memory_mib", &Limits::memory_mib, 16, 1 << 20},
@@ -92,6 +94,7 @@ Result<Settings> ParseSettings(std::string_view toml, const std::filesystem::pat
   reader.ReadText("metrics", ParseMetrics, settings.metrics);
   reader.ReadText("allow", CheckAllowed, settings.allow);
   reader.ReadText("log_level", ParseLogLevel, settings.log_level);
+  reader.ReadBoolean("audit", settings.audit);
   for (const LimitRange& limit : kLimitRanges) {
     reader.ReadInteger(limit.name, limit.least, limit.most, settings.limits.*limit.field);
   }

@@ -25,6 +25,10 @@ noise::Key Child(const noise::Key& node, bool right) {
 
 bool GoesRight(uint32_t index, int childs_height) { return (index >> childs_height & 1) != 0; }
 
+uint32_t IndexOf(const KeyId& id) {
+  return id.bytes[kIndexAt] << 16 | id.bytes[kIndexAt + 1] << 8 | id.bytes[kIndexAt + 2];
+}
+
 std::string UseOf(std::string_view label, size_t length) {
   return std::string(1, static_cast<char>(length)).append(label);
 }
@@ -64,15 +68,21 @@ Result<InstantKey> KeyTree::Make(std::string_view label, size_t length) {
 }
 
 std::optional<SecretBytes> KeyTree::Claim(const KeyId& id, std::string_view label) {
+  if (!Holds(id, label)) return std::nullopt;
+  const uint32_t index = IndexOf(id);
+  return KeyOf(TakeLeaf(std::prev(subtrees_.upper_bound(index)), index),
+               UseOf(label, id.bytes[kLengthAt]));
+}
+
+bool KeyTree::Holds(const KeyId& id, std::string_view label) const {
   if (!std::equal(id.bytes.begin(), id.bytes.begin() + kIndexAt, rotation_.bytes.begin())) {
-    return std::nullopt;
+    return false;
   }
-  const uint32_t index =
-      id.bytes[kIndexAt] << 16 | id.bytes[kIndexAt + 1] << 8 | id.bytes[kIndexAt + 2];
+  const uint32_t index = IndexOf(id);
   auto subtree = subtrees_.upper_bound(index);
-  if (subtree == subtrees_.begin() || !CheckKeyLength(id.bytes[kLengthAt])) return std::nullopt;
+  if (subtree == subtrees_.begin() || !CheckKeyLength(id.bytes[kLengthAt])) return false;
   --subtree;
-  if ((index - subtree->first) >> subtree->second.height != 0) return std::nullopt;
+  if ((index - subtree->first) >> subtree->second.height != 0) return false;
 
   Node node;
   std::ranges::copy(subtree->second.top.Expose(), node.Expose().begin());
@@ -80,10 +90,7 @@ std::optional<SecretBytes> KeyTree::Claim(const KeyId& id, std::string_view labe
     node = Child(node, GoesRight(index, height));
   }
   const std::string use = UseOf(label, id.bytes[kLengthAt]);
-  if (Declassified(ConstantTimeEqual(IdOf(node, index, use).bytes, id.bytes)) == 0) {
-    return std::nullopt;
-  }
-  return KeyOf(TakeLeaf(subtree, index), use);
+  return Declassified(ConstantTimeEqual(IdOf(node, index, use).bytes, id.bytes)) != 0;
 }
 
 void KeyTree::DropPassedOver() {

@@ -1,7 +1,9 @@
 // Where the keys that peers create wait, until an application claims them or they expire.
 #pragma once
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "common/async/executor.h"
 #include "pqkx/key_tree.h"
@@ -17,10 +19,19 @@ struct Key {
   async::Time expires;
 };
 
+// Where there are applications, each limit on stored keys is split into equal parts.
+struct Share {
+  size_t Of(size_t limit) const { return std::max<size_t>(limit / parts, 1); }
+
+  std::string app;  // Empty for the keys that are no application's.
+  size_t parts = 1;
+};
+
 struct Claim {
-  KeyId id;
+  std::vector<KeyId> ids;  // No two are equal.
   std::string label;
   std::string request_id;  // If not empty, the claim can be repeated for a while.
+  Share share;
 };
 
 // Operations take effect in the order of their calls. A callback runs on the executor, either
@@ -32,6 +43,7 @@ class KeyStore {
   struct Quota {
     size_t per_peer;  // Of unclaimed keys.
     size_t in_all;    // Counts those kept for a repeated claim too.
+    Share share;
   };
 
   struct TreeCounts {
@@ -51,8 +63,9 @@ class KeyStore {
   // tree.
   virtual void Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) = 0;
 
-  // kNotFound unless the peer, the id and the label all match, and then the key stays in place.
-  virtual void Take(const PeerId& peer, Claim claim, async::Callback<Result<Key>> done) = 0;
+  // kNotFound unless the peer, each id and the label all match, and then every key stays in place.
+  virtual void Take(const PeerId& peer, Claim claim,
+                    async::Callback<Result<std::vector<Key>>> done) = 0;
 
   // Wipes the peer's keys.
   virtual void Drop(const PeerId& peer) = 0;

@@ -44,8 +44,10 @@ void Node::ChangePeers(const std::vector<std::string>& removed,
   }
   for (const config::Peer& config : changed) {
     std::shared_ptr<Peer>& peer = peers_[config.name];
-    if (!peer) peer = std::make_shared<Peer>(shared_, config);
+    const bool is_new = !peer;
+    if (is_new) peer = std::make_shared<Peer>(shared_, config);
     peer->Configure(config);
+    if (is_new) shared_.peer_changes.Tell(config.name);
     for (const Fingerprint& fingerprint : config.Fingerprints())
       by_fingerprint_[fingerprint] = peer;
     WarnIfRefused(*peer);
@@ -60,6 +62,7 @@ void Node::Remove(const std::string& name) {
   ForgetFingerprints(peer.config(), nullptr);
   environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys wiped");
   peer.Close(Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
+  shared_.peer_changes.Tell(name);
 }
 
 void Node::ForgetFingerprints(const config::Peer& old, const config::Peer* next) {
@@ -105,10 +108,13 @@ void Node::Close() {
   streams_.Close(Stopping());
   by_fingerprint_.clear();
   for (const auto& [name, peer] : std::exchange(peers_, {})) peer->Close(Stopping());
+  shared_.peer_changes.Tell("");
 }
 
+Status Node::CheckOpen() const { return closed_ ? Stopping() : Status(); }
+
 Result<std::shared_ptr<Peer>> Node::FindPeer(std::string_view name) {
-  if (closed_) return Stopping();
+  PQKX_TRY(CheckOpen());
   shared_.refresh(name);
   if (const auto found = peers_.find(name); found != peers_.end()) return found->second;
 

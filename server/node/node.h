@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/node/allow_list.h"
+#include "server/node/audit.h"
 #include "server/node/enrolment.h"
 #include "server/node/peer.h"
 
@@ -14,6 +15,8 @@ namespace pqkx::server {
 
 class Node {
  public:
+  using PeersByName = std::map<std::string, std::shared_ptr<Peer>, std::less<>>;
+
   Node(const Environment& environment, Identity identity, const config::Limits& limits,
        AllowList allowed);
   ~Node();
@@ -44,9 +47,14 @@ class Node {
 
   // Wipes the keys and ends every stream.
   void Close();
+  Status CheckOpen() const;
 
   Result<std::shared_ptr<Peer>> FindPeer(std::string_view name);
   std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null for a stranger.
+
+  // FindPeer does this itself. With no name it applies any change that is known of.
+  void RefreshPeers(std::string_view name) const { shared_.refresh(name); }
+  const PeersByName& peers() const { return peers_; }
   size_t peer_count() const { return peers_.size(); }
 
   // All but what only the process knows: its addresses, folder and back end.
@@ -57,6 +65,9 @@ class Node {
   const Identity& identity() const { return shared_.identity; }
   const config::Limits& limits() const { return shared_.limits; }  // For the peers that it has now.
   const std::shared_ptr<const AllowList>& allowed() const { return allowed_; }
+  Subscribers& peer_changes() { return shared_.peer_changes; }  // Also told of Close.
+  AppTable& apps() { return shared_.apps; }
+  Audit& audit() { return audit_; }
   StreamTable& streams() { return streams_; }
   LogThrottle& refusal_log() { return refusal_log_; }
 
@@ -70,12 +81,13 @@ class Node {
   const async::Time started_;
   std::shared_ptr<const AllowList> allowed_;
   StreamTable streams_;
+  Audit audit_{shared_.environment.executor, shared_.apps};
   LogThrottle refusal_log_;
   Registrar registrar_;
   std::string reload_error_;
   bool closed_ = false;
 
-  std::map<std::string, std::shared_ptr<Peer>, std::less<>> peers_;
+  PeersByName peers_;
   std::map<Fingerprint, std::shared_ptr<Peer>> by_fingerprint_;
 };
 

@@ -157,10 +157,10 @@ KeyStore::Quota Peer::Quota() const {
           static_cast<size_t>(shared_.limits.keys)};
 }
 
-void Peer::ClaimKey(Claim claim, async::Callback<Result<Key>> done) {
+void Peer::ClaimKeys(Claim claim, async::Callback<Result<std::vector<Key>>> done) {
   environment_.store.Take(id_, std::move(claim),
-                          [self = shared_from_this(), done = std::move(done)](Result<Key> key) {
-                            if (!self->closed_) return done(std::move(key));
+                          [self = shared_from_this(), done = std::move(done)](auto keys) {
+                            if (!self->closed_) return done(std::move(keys));
                             done(Error(Reason::kNotFound, "the peer has been removed"));
                           });
 }
@@ -176,8 +176,10 @@ void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,
   last_seen_ = Now();
   auto derived = secret.DeriveKey(request.label, request.length);
   if (!derived) return done(derived.error());
+  KeyStore::Quota quota = Quota();
+  quota.share = shared_.apps.ShareOf(config_.name, request.label);
   environment_.store.Put(
-      id_, request.label, {secret.id(), *std::move(derived), Now() + request.lifetime()}, Quota(),
+      id_, request.label, {secret.id(), *std::move(derived), Now() + request.lifetime()}, quota,
       [self = shared_from_this(), done = std::move(done)](const Status& stored) {
         if (self->closed_)
           return done(Error(Reason::kUnavailable, "this host has dropped the key"));
@@ -425,6 +427,7 @@ void Peer::KeyChanged() {
   for (const auto& weak : watchers_) {
     if (const auto watcher = weak.lock()) watcher->Changed();
   }
+  shared_.peer_changes.Tell(config_.name);
 }
 
 void Peer::Advance() {

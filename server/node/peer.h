@@ -7,6 +7,7 @@
 #include "pqkx/client/daemon_status.h"
 #include "pqkx/config/peers.h"
 #include "pqkx/rotation.h"
+#include "server/node/app_table.h"
 #include "server/node/clone_watch.h"
 #include "server/node/environment.h"
 #include "server/node/own_tree.h"
@@ -30,7 +31,9 @@ class Peer : public std::enable_shared_from_this<Peer> {
     Identity identity;
     config::Limits limits;
     Pacer pacer{environment.executor};
-    size_t peers_called = 0;  // Those with which this host starts rotations.
+    AppTable apps{limits};
+    Subscribers peer_changes;  // A peer has come or gone, or its rotating key has changed.
+    size_t peers_called = 0;   // Those with which this host starts rotations.
 
     // Applies any change to the named peer's file, or with no name any that is known of.
     std::function<void(std::string_view name)> refresh = [](std::string_view) {};
@@ -70,7 +73,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // An instant key that can be claimed for the lifetime that is asked for, or why there is none.
   Result<Key> MakeKey(const KeyRequest& request);
 
-  void ClaimKey(Claim claim, async::Callback<Result<Key>> done);
+  // It has an endpoint, or instant keys.
+  bool CanCreateKeys() const { return !config_.endpoints.empty() || UsableTree() != nullptr; }
+
+  void ClaimKeys(Claim claim, async::Callback<Result<std::vector<Key>>> done);
   void Watch(const std::shared_ptr<Watcher>& watcher);
 
   // What the peer asks for, in a handshake that it has confirmed.

@@ -68,7 +68,7 @@ inline grpc::ServerCompletionQueue* ServerQueue(rpc::EventLoop& loop) {
 
 // The tag for requesting `call`, which is passed to `arrived` unless the server shuts down.
 template <typename Call>
-void* OnArrival(const std::shared_ptr<Call>& call, auto arrived) {
+void* OnArrival(const std::shared_ptr<Call>& call, const auto& arrived) {
   void* over = call->loop.Then([call](bool /*ok*/) {
     call->over = true;
     call->attachment.reset();
@@ -89,7 +89,7 @@ void RequestCall(rpc::EventLoop& loop, auto& service,
                                          grpc::ServerAsyncResponseWriter<Response>*,
                                          grpc::CompletionQueue*, grpc::ServerCompletionQueue*,
                                          void*),
-                 auto arrived) {
+                 const auto& arrived) {
   const auto call = std::make_shared<UnaryCall<Request, Response>>(loop);
   (service.*method)(&call->context, &call->request, &call->writer, loop.queue(), ServerQueue(loop),
                     OnArrival(call, arrived));
@@ -100,7 +100,7 @@ void RequestCall(rpc::EventLoop& loop, auto& service,
                  void (Service::*method)(grpc::ServerContext*, Request*,
                                          grpc::ServerAsyncWriter<Response>*, grpc::CompletionQueue*,
                                          grpc::ServerCompletionQueue*, void*),
-                 auto arrived) {
+                 const auto& arrived) {
   const auto call = std::make_shared<WatchCall<Request, Response>>(loop);
   (service.*method)(&call->context, &call->request, &call->writer, loop.queue(), ServerQueue(loop),
                     OnArrival(call, arrived));
@@ -112,14 +112,14 @@ void RequestCall(rpc::EventLoop& loop, auto& service,
                                          grpc::ServerAsyncReaderWriter<Response, Request>*,
                                          grpc::CompletionQueue*, grpc::ServerCompletionQueue*,
                                          void*),
-                 auto arrived) {
+                 const auto& arrived) {
   const auto call = std::make_shared<DuplexCall<Request, Response>>(loop);
   (service.*method)(&call->context, &call->stream, loop.queue(), ServerQueue(loop),
                     OnArrival(call, arrived));
 }
 
 // Passes each call of `method` to `handler`, until the server shuts down.
-void Serve(rpc::EventLoop& loop, auto& service, auto method, auto handler) {
+void Serve(rpc::EventLoop& loop, auto& service, auto method, const auto& handler) {
   RequestCall(loop, service, method, [=, &loop, &service](const auto& call) -> void {
     Serve(loop, service, method, handler);
     handler(call);

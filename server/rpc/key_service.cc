@@ -7,25 +7,30 @@
 namespace pqkx::server {
 namespace {
 
-// Puts a key into a response, and wipes it from there at the end of the scope.
-class LentKey {
+// Puts keys into a response, and wipes them from there at the end of the scope.
+class LentKeys {
  public:
-  LentKey(v1::Key& message, const Key& key, async::Time now) : message_(message) {
-    const async::Duration left = std::max(key.expires - now, async::Duration());
+  explicit LentKeys(async::Time now) : now_(now) {}
+  LentKeys(const LentKeys&) = delete;
+  LentKeys& operator=(const LentKeys&) = delete;
+  ~LentKeys() {
+    for (std::string* secret : secrets_) Wipe(secret->data(), secret->size());
+  }
+
+  void Put(v1::Key& message, const Key& key) {
+    const async::Duration left = std::max(key.expires - now_, async::Duration());
     const auto wall = rpc::ToProto(std::chrono::system_clock::now().time_since_epoch() + left);
     message.set_id(key.id.ToHex());
-    message.mutable_secret()->assign(AsText(key.secret.Expose()));
+    secrets_.emplace_back(message.mutable_secret())->assign(AsText(key.secret.Expose()));
     *message.mutable_expires_in() = rpc::ToProto(left);
     *message.mutable_expires_at_boottime() = rpc::ToProto(key.expires.time_since_epoch());
     message.mutable_expires_at()->set_seconds(wall.seconds());
     message.mutable_expires_at()->set_nanos(wall.nanos());
   }
-  LentKey(const LentKey&) = delete;
-  LentKey& operator=(const LentKey&) = delete;
-  ~LentKey() { Wipe(message_.mutable_secret()->data(), message_.secret().size()); }
 
  private:
-  v1::Key& message_;
+  async::Time now_;
+  std::vector<std::string*> secrets_;
 };
 
 async::Duration TimeLeft(const grpc::ServerContext& context) {
@@ -45,72 +50,150 @@ class KeyStream final : public WatchStream<v1::WatchKeyRequest, v1::WatchKeyResp
  private:
   void WriteState() override {
     v1::WatchKeyResponse response;
-    const std::optional<Key> key = watch_->Current();
-    if (!key) return Write(response);
-    const LentKey lent(*response.mutable_key(), *key, Now());
+    LentKeys lent(Now());
+    if (const std::optional<Key> key = watch_->Current()) lent.Put(*response.mutable_key(), *key);
     Write(response);
   }
 
   std::optional<KeyWatch> watch_;
 };
 
+class FleetStream final : public WatchStream<v1::WatchKeysRequest, v1::WatchKeysResponse> {
+ public:
+  using WatchStream::WatchStream;
+
+  void Follow(Result<FleetWatch> watch) {
+    if (!watch) return End(watch.error());
+    watch_.emplace(*std::move(watch)).Start(*this);
+  }
+
+ private:
+  // About a millisecond of the loop's time.
+  static constexpr size_t kPeersInAMessage = 256;
+
+  void WriteState() override {
+    v1::WatchKeysResponse response;
+    LentKeys lent(Now());
+    for (const PeerKey& change : watch_->TakeChanges(kPeersInAMessage)) {
+      v1::PeerKey& message = *response.add_changes();
+      message.set_peer(change.peer);
+      message.set_removed(change.removed);
+      if (change.key) lent.Put(*message.mutable_key(), *change.key);
+    }
+    response.set_more(watch_->has_changes());
+    Write(response);
+    if (response.more()) Changed();
+  }
+
+  std::optional<FleetWatch> watch_;
+};
+
+void Fill(v1::CreateKeyResponse& response, const CreatedKey& created, LentKeys& lent) {
+  response.set_attempts(created.attempts);
+  response.set_instant(created.instant);
+  lent.Put(*response.mutable_key(), created.key);
+}
+
+void Fill(v1::CreateKeysResponse& response, const std::vector<CreatedKey>& keys, LentKeys& lent) {
+  for (const CreatedKey& created : keys) Fill(*response.add_created(), created, lent);
+}
+
+void Fill(v1::ClaimKeyResponse& response, const Key& key, LentKeys& lent) {
+  lent.Put(*response.mutable_key(), key);
+}
+
+void Fill(v1::ClaimKeysResponse& response, const std::vector<Key>& keys, LentKeys& lent) {
+  for (const Key& key : keys) lent.Put(*response.add_keys(), key);
+}
+
+void Fill(v1::ListPeersResponse& response, const std::vector<std::shared_ptr<Peer>>& peers,
+          LentKeys& /*lent*/) {
+  for (const std::shared_ptr<Peer>& peer : peers) {
+    v1::PeerInfo& info = *response.add_peers();
+    info.set_name(peer->config().name);
+    info.set_fingerprint(peer->config().fingerprint.ToHex());
+    info.set_can_create(peer->CanCreateKeys());
+    info.set_has_rotating_key(peer->rotating_key() != nullptr);
+  }
+}
+
+// A callback that ends the call with the Result that it is given.
+template <typename Request, typename Response>
+auto ReplyTo(const std::shared_ptr<UnaryCall<Request, Response>>& call) {
+  return [call](const auto& outcome) {
+    if (!outcome) return call->Refuse(outcome.error());
+    Response response;
+    LentKeys lent(call->loop.Now());
+    Fill(response, *outcome, lent);
+    call->Reply(response);
+  };
+}
+
+CreateOptions OptionsOf(const auto& call) {
+  return {rpc::FromProto(call.request.lifetime()), TimeLeft(call.context), call.request.fresh()};
+}
+
 class KeyService final : public Service {
  public:
-  KeyService(rpc::EventLoop& loop, Node& node) : loop_(loop), api_(node) {}
+  KeyService(rpc::EventLoop& loop, Node& node, Caller caller, async::Handle in_use)
+      : loop_(loop), api_(node), caller_(std::move(caller)), in_use_(std::move(in_use)) {}
 
   grpc::Service& methods() override { return methods_; }
 
   void Start() override {
-    Serve(loop_, methods_, &Methods::RequestCreateKey, [this](const auto& call) { Create(call); });
-    Serve(loop_, methods_, &Methods::RequestClaimKey, [this](const auto& call) { Claim(call); });
-    Serve(loop_, methods_, &Methods::RequestWatchKey, [this](const auto& call) {
-      const v1::WatchKeyRequest& request = call->request;
+    Handle(&Methods::RequestCreateKey, [this](const auto& call, const auto& request) {
+      call->Attach(api_.Create(caller_, {request.peer(), request.label(), request.length()},
+                               OptionsOf(*call), ReplyTo(call)));
+    });
+    Handle(&Methods::RequestCreateKeys, [this](const auto& call, const auto& request) {
+      call->Attach(api_.CreateAll(caller_, {request.peer(), request.label(), request.length()},
+                                  request.count(), OptionsOf(*call), ReplyTo(call)));
+    });
+    Handle(&Methods::RequestClaimKey, [this](const auto& call, const auto& request) {
+      api_.Claim(caller_, {request.peer(), request.label()}, request.key_id(), request.request_id(),
+                 ReplyTo(call));
+    });
+    Handle(&Methods::RequestClaimKeys, [this](const auto& call, const auto& request) {
+      const std::vector<std::string> ids(request.key_ids().begin(), request.key_ids().end());
+      api_.ClaimAll(caller_, {request.peer(), request.label()}, ids, request.request_id(),
+                    ReplyTo(call));
+    });
+    Handle(&Methods::RequestWatchKey, [this](const auto& call, const auto& request) {
       const auto stream = std::make_shared<KeyStream>(call);
       call->Attach(stream);
       stream->Follow(api_.Watch(caller_, {request.peer(), request.label(), request.length()}));
     });
+    Handle(&Methods::RequestWatchKeys, [this](const auto& call, const auto& request) {
+      const auto stream = std::make_shared<FleetStream>(call);
+      call->Attach(stream);
+      stream->Follow(api_.WatchAll(caller_, {request.peers(), request.label(), request.length()}));
+    });
+    Handle(&Methods::RequestListPeers, [this](const auto& call, const auto& request) {
+      ReplyTo(call)(api_.ListPeers(caller_, {request.peers(), request.label()}));
+    });
+    in_use_.reset();
   }
 
  private:
   using Methods = v1::KeyService::AsyncService;
 
-  void Create(const std::shared_ptr<UnaryCall<v1::CreateKeyRequest, v1::CreateKeyResponse>>& call) {
-    const v1::CreateKeyRequest& request = call->request;
-    const auto reply = [call](const Result<CreatedKey>& created) {
-      if (!created) return call->Refuse(created.error());
-      v1::CreateKeyResponse response;
-      response.set_attempts(created->attempts);
-      response.set_instant(created->instant);
-      const LentKey lent(*response.mutable_key(), created->key, call->loop.Now());
-      call->Reply(response);
-    };
-    call->Attach(api_.Create(
-        caller_, {request.peer(), request.label(), request.length()},
-        {rpc::FromProto(request.lifetime()), TimeLeft(call->context), request.fresh()}, reply));
-  }
-
-  void Claim(const std::shared_ptr<UnaryCall<v1::ClaimKeyRequest, v1::ClaimKeyResponse>>& call) {
-    const v1::ClaimKeyRequest& request = call->request;
-    const auto reply = [call](const Result<Key>& key) {
-      if (!key) return call->Refuse(key.error());
-      v1::ClaimKeyResponse response;
-      const LentKey lent(*response.mutable_key(), *key, call->loop.Now());
-      call->Reply(response);
-    };
-    api_.Claim(caller_, {request.peer(), request.label()}, request.key_id(), request.request_id(),
-               reply);
+  void Handle(auto method, const auto& handler) {
+    Serve(loop_, methods_, method,
+          [handler, in_use = in_use_](const auto& call) { handler(call, call->request); });
   }
 
   rpc::EventLoop& loop_;
   KeyApi api_;
-  const Caller caller_{"an application"};  // Whoever can open the socket has every right.
+  const Caller caller_;
+  async::Handle in_use_;
   Methods methods_;
 };
 
 }  // namespace
 
-std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node) {
-  return std::make_unique<KeyService>(loop, node);
+std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller caller,
+                                       async::Handle in_use) {
+  return std::make_unique<KeyService>(loop, node, std::move(caller), std::move(in_use));
 }
 
 }  // namespace pqkx::server

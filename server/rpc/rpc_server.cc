@@ -6,10 +6,15 @@
 
 #include <mutex>
 
+#include "server/rpc/call.h"
+
 namespace pqkx::server {
 namespace {
 
 constexpr size_t kLargestLocalRequest = size_t{64} * 1024;
+constexpr size_t kLargestAppRequest = size_t{8} * 1024;  // A claim of the largest batch is 5 kB.
+constexpr size_t kAppBufferMib = 8;
+constexpr size_t kAppStreamsInAMib = 32;
 constexpr int kShortestPingIntervalMs = 1500;  // Half of the shortest keepalive.
 constexpr int kMostReflectionThreads = 8;  // Reflection is gRPC's own, and takes one per stream.
 
@@ -43,6 +48,38 @@ class QueueSharer final : public grpc::Server::GlobalCallbacks {
 #if GOOGLE_PROTOBUF_VERSION < 4022000
 const google::protobuf::LogSilencer kProtobufSilencer;
 #endif
+
+// Reflection puts itself into every server, and brings threads.
+class WithoutPlugins final : public grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    plugins->clear();
+  }
+};
+
+// Without reflection's threads, gRPC would leave such calls waiting on a queue that nobody reads.
+void RefuseOtherMethods(rpc::EventLoop& loop, grpc::AsyncGenericService& service,
+                        const async::Handle& in_use) {
+  struct Call {
+    grpc::GenericServerContext context;
+    grpc::GenericServerAsyncReaderWriter stream{&context};
+  };
+  const auto call = std::make_shared<Call>();
+  const auto arrived = [&loop, &service, in_use, call](bool ok) {
+    if (!ok) return;
+    RefuseOtherMethods(loop, service, in_use);
+    call->stream.Finish({grpc::UNIMPLEMENTED, "an application's socket serves KeyService alone"},
+                        loop.Then([in_use, call](bool /*ok*/) {}));
+  };
+  service.RequestCall(&call->context, &call->stream, loop.queue(), ServerQueue(loop),
+                      loop.Then(arrived));
+}
+
+// By default gRPC hangs up on a client that pings more often than every five minutes.
+void AllowPings(grpc::ServerBuilder& builder) {
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+}
 
 int Milliseconds(int seconds) { return seconds * 1000; }  // The settings keep this within an int.
 
@@ -80,18 +117,36 @@ std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, Node& nod
 }
 
 std::unique_ptr<RpcServer> RpcServer::ForLocalSocket(rpc::EventLoop& loop, Node& node,
-                                                     Administration administration) {
+                                                     Administration administration,
+                                                     std::optional<config::Account> account) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  // By default gRPC hangs up on a client that pings more often than every five minutes.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  AllowPings(builder);
   std::unique_ptr<RpcServer> server(new RpcServer);
-  server->services_.push_back(NewKeyService(loop, node));
+  server->services_.push_back(
+      NewKeyService(loop, node, {.name = "an application", .account = std::move(account)}));
   server->services_.push_back(NewAdminService(loop, node, std::move(administration)));
   server->services_.push_back(
       NewHealthService(loop, node, {"pqkx.v1.KeyService", "pqkx.v1.AdminService"}));
   server->Start(loop, builder, kLargestLocalRequest);
+  return server;
+}
+
+std::unique_ptr<RpcServer> RpcServer::ForApplication(rpc::EventLoop& loop, Node& node,
+                                                     Caller caller, int streams,
+                                                     const async::Handle& in_use) {
+  std::unique_ptr<RpcServer> server(new RpcServer);
+  // Past a quota gRPC ends streams at random, so it is one that no other application shares.
+  server->SetBufferLimit(kAppBufferMib + streams / kAppStreamsInAMib);
+  grpc::ServerBuilder builder;
+  builder.SetResourceQuota(server->quota_);
+  builder.SetOption(std::make_unique<WithoutPlugins>());
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, streams);
+  AllowPings(builder);
+  server->services_.push_back(NewKeyService(loop, node, std::move(caller), in_use));
+  builder.RegisterAsyncGenericService(&server->other_methods_);
+  server->Start(loop, builder, kLargestAppRequest);
+  RefuseOtherMethods(loop, server->other_methods_, in_use);
   return server;
 }
 

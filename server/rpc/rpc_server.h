@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -16,18 +17,25 @@ namespace pqkx::server {
 // sockets, so a second loop would put a thread hop into every step of a handshake.
 std::unique_ptr<rpc::EventLoop> NewServerLoop();
 
-// A gRPC server with reflection, whose calls arrive on `loop`, and whose connections come
+// A gRPC server, whose calls arrive on `loop`, and whose connections come
 // from a Listener. It must be the first kind of gRPC server that the process makes.
 class RpcServer {
  public:
-  // ExchangeService and health, within the node's limits.
+  // ExchangeService, health and reflection, within the node's limits.
   static std::unique_ptr<RpcServer> ForNetwork(rpc::EventLoop& loop, Node& node,
                                                ConnectionTable& connections,
                                                size_t largest_request_bytes);
 
-  // KeyService, AdminService and health. Its callers are trusted.
+  // KeyService, AdminService, health and reflection. Its callers are trusted; the audit log
+  // takes them all for `account`.
   static std::unique_ptr<RpcServer> ForLocalSocket(rpc::EventLoop& loop, Node& node,
-                                                   Administration administration);
+                                                   Administration administration,
+                                                   std::optional<config::Account> account = {});
+
+  // KeyService alone, for one account at an application's socket, with that many streams to a
+  // connection. It may be made while the loop runs, and destroyed once `in_use` has been dropped.
+  static std::unique_ptr<RpcServer> ForApplication(rpc::EventLoop& loop, Node& node, Caller caller,
+                                                   int streams, const async::Handle& in_use);
 
   ~RpcServer();
 
@@ -45,6 +53,7 @@ class RpcServer {
 
   grpc::ResourceQuota quota_;
   std::vector<std::unique_ptr<Service>> services_;
+  grpc::AsyncGenericService other_methods_;
   std::unique_ptr<SocketIntake> intake_;
   std::unique_ptr<grpc::ServerCompletionQueue> unused_queue_;
   std::unique_ptr<grpc::Server> server_;

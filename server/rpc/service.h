@@ -33,8 +33,10 @@ struct Administration {
 std::unique_ptr<Service> NewExchangeService(rpc::EventLoop& loop, Node& node,
                                             ConnectionTable& connections);
 
-// For the Unix socket only.
-std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node);
+// For Unix sockets only. Every call is taken to be the `caller`'s. `in_use` is dropped once the
+// server has shut down and the loop no longer refers to it.
+std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller caller,
+                                       async::Handle in_use = nullptr);
 std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
                                          Administration administration);
 

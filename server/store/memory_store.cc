@@ -5,10 +5,19 @@
 namespace pqkx::server {
 namespace {
 
-Error NoSuchKey(const Claim& claim) {
-  return Error(Reason::kNotFound, "there is no key ", claim.id.ToHex(), " with the label ",
+Error NoSuchKey(const KeyId& id, const Claim& claim) {
+  return Error(Reason::kNotFound, "there is no key ", id.ToHex(), " with the label ",
                Quoted(claim.label),
                " from this peer; it has expired or been claimed, or the peer or label is wrong");
+}
+
+size_t CountOf(const auto& counts, const auto& key) {
+  const auto found = counts.find(key);
+  return found == counts.end() ? 0 : found->second;
+}
+
+void CountDown(auto& counts, const auto& key) {
+  if (--counts.at(key) == 0) counts.erase(key);
 }
 
 }  // namespace
@@ -16,8 +25,14 @@ Error NoSuchKey(const Claim& claim) {
 void MemoryStore::Put(const PeerId& peer, std::string label, Key key, Quota quota,
                       async::Callback<Status> done) {
   WipeExpired();
-  const Status stored = Insert(
-      {peer, key.id}, {std::move(label), std::move(key.secret), key.expires, key.expires}, quota);
+  Status stored = CheckRoom(peer, quota);
+  if (stored && entries_.contains({peer, key.id})) {
+    stored = Error(Reason::kAlreadyExists, "key ", key.id.ToHex(), " is stored already");
+  }
+  if (stored) {
+    Insert({peer, key.id}, {std::move(label), std::move(key.secret), key.expires, key.expires},
+           quota.share);
+  }
   TrimTrees(peer);
   WipeExpired();
   done(stored);
@@ -29,11 +44,13 @@ void MemoryStore::Plant(const PeerId& peer, KeyTree tree, async::Time expires, Q
   TrimTrees(peer);
 }
 
-void MemoryStore::Take(const PeerId& peer, Claim claim, async::Callback<Result<Key>> done) {
+void MemoryStore::Take(const PeerId& peer, Claim claim,
+                       async::Callback<Result<std::vector<Key>>> done) {
   WipeExpired();
-  Result<Key> key = Find({peer, claim.id}, claim);
+  Result<std::vector<Key>> keys = TakeAll(peer, claim);
+  TrimTrees(peer);
   WipeExpired();
-  done(std::move(key));
+  done(std::move(keys));
 }
 
 void MemoryStore::Drop(const PeerId& peer) {
@@ -42,72 +59,111 @@ void MemoryStore::Drop(const PeerId& peer) {
   trees_.Drop(peer);
 }
 
-size_t MemoryStore::Unclaimed(const PeerId& peer) const {
-  const auto found = unclaimed_.find(peer);
-  return found == unclaimed_.end() ? 0 : found->second;
-}
+size_t MemoryStore::Unclaimed(const PeerId& peer) const { return CountOf(unclaimed_, peer); }
 
-Status MemoryStore::Insert(const Name& name, Entry entry, Quota quota) {
-  if (const size_t waiting = Unclaimed(name.first); waiting >= quota.per_peer) {
+Status MemoryStore::CheckRoom(const PeerId& peer, const Quota& quota) const {
+  if (const size_t waiting = Unclaimed(peer); waiting >= quota.per_peer) {
     return Error(Reason::kResourceExhausted, waiting,
                  " of your keys are waiting to be claimed, which is this host's "
                  "limits.keys_per_peer; claim some, or ask for shorter lifetimes");
   }
   // The peer's own trees make way for its key, but no other peer's do.
-  if (const size_t held = entries_.size() + trees_.held() - trees_.Counts(name.first).held;
+  if (const size_t held = entries_.size() + trees_.held() - trees_.Counts(peer).held;
       held >= quota.in_all) {
     return Error(Reason::kResourceExhausted, "this host holds ", held,
                  " keys, which is its limits.keys; claim some, or ask for shorter lifetimes");
   }
-  const async::Time wiped_at = entry.wiped_at;
-  if (!entries_.emplace(name, std::move(entry)).second) {
-    return Error(Reason::kAlreadyExists, "key ", name.second.ToHex(), " is stored already");
+  if (const size_t waiting = CountOf(unclaimed_by_app_, std::pair(peer, quota.share.app));
+      waiting >= quota.share.Of(quota.per_peer)) {
+    return Error(Reason::kResourceExhausted, waiting,
+                 " of your keys are waiting for this label's application, which is its share of "
+                 "this host's limits.keys_per_peer; claim some, or ask for shorter lifetimes");
   }
-  by_wipe_time_.emplace(wiped_at, name);
-  ++unclaimed_[name.first];
-  return {};
+  return CheckShare(quota.share, quota.in_all, 1);
 }
 
-Result<Key> MemoryStore::Find(const Name& name, const Claim& claim) {
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) return FindInstant(name, claim);
-  if (found->second.label != claim.label ||
-      !(found->second.claimed_by.empty() || found->second.claimed_by == claim.request_id)) {
-    return NoSuchKey(claim);
+Status MemoryStore::CheckShare(const Share& share, size_t in_all, size_t more) const {
+  const size_t held = CountOf(held_by_app_, share.app);
+  if (held + more <= share.Of(in_all)) return {};
+  return Error(Reason::kResourceExhausted, "this host holds ", held,
+               " keys for this label's application, whose share of limits.keys is ",
+               share.Of(in_all), "; claim some, or ask for shorter lifetimes");
+}
+
+// An instant key takes no room until it is kept for a repeated claim.
+Status MemoryStore::CheckRoomToRepeat(const PeerId& peer, const Claim& claim) const {
+  const std::optional<Quota> quota = trees_.QuotaOf(peer);
+  if (!quota || claim.request_id.empty()) return {};
+  const size_t more = std::ranges::count_if(
+      claim.ids, [&](const KeyId& id) { return !entries_.contains({peer, id}); });
+  if (more == 0) return {};
+  if (entries_.size() + more > quota->in_all) {
+    return Error(Reason::kResourceExhausted, "this host holds ", entries_.size(),
+                 " keys, and its limits.keys leaves no room to keep these for a repeated claim; "
+                 "try again, or leave out request_id");
   }
+  return CheckShare(claim.share, quota->in_all, more);
+}
+
+Result<std::vector<Key>> MemoryStore::TakeAll(const PeerId& peer, const Claim& claim) {
+  PQKX_TRY(CheckRoomToRepeat(peer, claim));
+  // The first is checked as it is taken, which spares a lone instant key a walk down its tree.
+  for (const KeyId& id : std::span(claim.ids).subspan(1)) {
+    if (!Holds({peer, id}, claim)) return NoSuchKey(id, claim);
+  }
+  std::vector<Key> keys;
+  for (const KeyId& id : claim.ids) {
+    std::optional<Key> key = TakeOne({peer, id}, claim);
+    if (!key) return NoSuchKey(id, claim);
+    keys.push_back(*std::move(key));
+  }
+  return keys;
+}
+
+bool MemoryStore::Holds(const Name& name, const Claim& claim) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return trees_.Holds(name.first, name.second, claim.label);
+  const Entry& entry = found->second;
+  return entry.label == claim.label &&
+         (entry.claimed_by.empty() || entry.claimed_by == claim.request_id);
+}
+
+std::optional<Key> MemoryStore::TakeOne(const Name& name, const Claim& claim) {
+  const async::Time repeatable_until = executor_.Now() + kRepeatWindow;
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) {
+    std::optional<Key> key = trees_.Take(name.first, name.second, claim.label);
+    if (key && !claim.request_id.empty()) {
+      Insert(name,
+             {claim.label, key->secret.Clone(), key->expires, repeatable_until, claim.request_id},
+             claim.share);
+    }
+    return key;
+  }
+  if (!Holds(name, claim)) return std::nullopt;
   Entry& entry = found->second;
-  Key key{claim.id, entry.secret.Clone(), entry.expires};
+  Key key{name.second, entry.secret.Clone(), entry.expires};
   if (claim.request_id.empty()) {
     Erase(name);
   } else if (entry.claimed_by.empty()) {
-    CountClaimed(name.first);
+    CountClaimed(name.first, entry);
     entry.claimed_by = claim.request_id;
     by_wipe_time_.erase({entry.wiped_at, name});
-    entry.wiped_at = executor_.Now() + kRepeatWindow;
+    entry.wiped_at = repeatable_until;
     by_wipe_time_.emplace(entry.wiped_at, name);
   }
   return key;
 }
 
-Result<Key> MemoryStore::FindInstant(const Name& name, const Claim& claim) {
-  const std::optional<Quota> quota = trees_.QuotaOf(name.first);
-  if (!quota) return NoSuchKey(claim);
-  if (!claim.request_id.empty() && entries_.size() >= quota->in_all) {
-    return Error(
-        Reason::kResourceExhausted, "this host holds ", entries_.size(),
-        " keys, which is its limits.keys, and so cannot keep one for a repeated claim; try "
-        "again, or leave out request_id");
+void MemoryStore::Insert(const Name& name, Entry entry, const Share& share) {
+  if (entry.claimed_by.empty()) ++unclaimed_[name.first];
+  if (share.parts > 1) {
+    entry.app = share.app;
+    ++held_by_app_[share.app];
+    if (entry.claimed_by.empty()) ++unclaimed_by_app_[{name.first, share.app}];
   }
-  std::optional<Key> key = trees_.Take(name.first, claim);
-  if (!key) return NoSuchKey(claim);
-  if (!claim.request_id.empty()) {
-    const async::Time wiped_at = executor_.Now() + kRepeatWindow;
-    entries_.emplace(
-        name, Entry{claim.label, key->secret.Clone(), key->expires, wiped_at, claim.request_id});
-    by_wipe_time_.emplace(wiped_at, name);
-  }
-  TrimTrees(name.first);
-  return *std::move(key);
+  by_wipe_time_.emplace(entry.wiped_at, name);
+  entries_.emplace(name, std::move(entry));
 }
 
 void MemoryStore::TrimTrees(const PeerId& peer) {
@@ -115,13 +171,16 @@ void MemoryStore::TrimTrees(const PeerId& peer) {
 }
 
 void MemoryStore::Erase(Name name) {
-  const auto entry = entries_.extract(name);
-  by_wipe_time_.erase({entry.mapped().wiped_at, name});
-  if (entry.mapped().claimed_by.empty()) CountClaimed(name.first);
+  const auto node = entries_.extract(name);
+  const Entry& entry = node.mapped();
+  by_wipe_time_.erase({entry.wiped_at, name});
+  if (entry.claimed_by.empty()) CountClaimed(name.first, entry);
+  if (entry.app) CountDown(held_by_app_, *entry.app);
 }
 
-void MemoryStore::CountClaimed(const PeerId& peer) {
-  if (--unclaimed_.at(peer) == 0) unclaimed_.erase(peer);
+void MemoryStore::CountClaimed(const PeerId& peer, const Entry& entry) {
+  CountDown(unclaimed_, peer);
+  if (entry.app) CountDown(unclaimed_by_app_, std::pair(peer, *entry.app));
 }
 
 // Also sets the timer for the next.

@@ -5,7 +5,7 @@
 namespace pqkx::server {
 
 void TreeStore::Plant(const PeerId& peer, KeyTree tree, async::Time expires,
-                      KeyStore::Quota quota) {
+                      const KeyStore::Quota& quota) {
   OfPeer& own = peers_[peer];
   own.trees.push_back({std::move(tree), expires});
   own.quota = quota;
@@ -13,20 +13,27 @@ void TreeStore::Plant(const PeerId& peer, KeyTree tree, async::Time expires,
   Recount(own, 0, 1);
 }
 
-std::optional<Key> TreeStore::Take(const PeerId& peer, const Claim& claim) {
+std::optional<Key> TreeStore::Take(const PeerId& peer, const KeyId& id, std::string_view label) {
   const auto found = peers_.find(peer);
   if (found == peers_.end()) return std::nullopt;
   OfPeer& own = found->second;
   // Most keys come from the newest, and another tree's id is told by its first bytes.
   for (auto planted = own.trees.rbegin(); planted != own.trees.rend(); ++planted) {
     const size_t passed_over = planted->tree.passed_over();
-    std::optional<SecretBytes> secret = planted->tree.Claim(claim.id, claim.label);
+    std::optional<SecretBytes> secret = planted->tree.Claim(id, label);
     if (!secret) continue;
     ++own.counts.claimed;
     Recount(own, passed_over, planted->tree.passed_over());
-    return Key{claim.id, *std::move(secret), planted->expires};
+    return Key{id, *std::move(secret), planted->expires};
   }
   return std::nullopt;
+}
+
+bool TreeStore::Holds(const PeerId& peer, const KeyId& id, std::string_view label) const {
+  const auto found = peers_.find(peer);
+  return found != peers_.end() &&
+         std::ranges::any_of(found->second.trees,
+                             [&](const auto& planted) { return planted.tree.Holds(id, label); });
 }
 
 void TreeStore::Drop(const PeerId& peer) {

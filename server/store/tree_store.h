@@ -11,8 +11,9 @@ namespace pqkx::server {
 // A MemoryStore's trees: those from which each peer has made instant keys, or may have.
 class TreeStore {
  public:
-  void Plant(const PeerId& peer, KeyTree tree, async::Time expires, KeyStore::Quota quota);
-  std::optional<Key> Take(const PeerId& peer, const Claim& claim);
+  void Plant(const PeerId& peer, KeyTree tree, async::Time expires, const KeyStore::Quota& quota);
+  std::optional<Key> Take(const PeerId& peer, const KeyId& id, std::string_view label);
+  bool Holds(const PeerId& peer, const KeyId& id, std::string_view label) const;
   void Drop(const PeerId& peer);
 
   // Drops the peer's oldest until they fit its quota beside the other keys that are stored. Within

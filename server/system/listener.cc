@@ -58,7 +58,9 @@ class AcceptLoop : public Listener {
 
  private:
   void Accept() {
-    acceptor_.async_accept(caller_, [this](auto error, typename Protocol::socket socket) {
+    acceptor_.async_accept(caller_, [this, alive = std::weak_ptr(alive_)](
+                                        auto error, typename Protocol::socket socket) {
+      if (alive.expired()) return;
       if (error) return Pause(error.message());
       const CallerAddress caller = PrepareSocket(socket, caller_);
       const int fd = socket.release();
@@ -82,6 +84,7 @@ class AcceptLoop : public Listener {
   async::Timer retry_;
   Handler handler_;
   LogThrottle throttle_;
+  const async::Handle alive_ = std::make_shared<char>();  // A handler may already be queued.
 };
 
 class UnixAcceptLoop final : public AcceptLoop<UnixStream> {
@@ -139,10 +142,11 @@ Result<std::vector<std::unique_ptr<Listener>>> Listener::OnTcp(net::Reactor& rea
 }
 
 Result<std::unique_ptr<Listener>> Listener::OnUnixSocket(net::Reactor& reactor,
-                                                         const std::filesystem::path& path) {
+                                                         const std::filesystem::path& path,
+                                                         Access access) {
   const auto refusal = [&](const std::string& cause) {
     return Error(Reason::kUnavailable, "cannot use the socket ", path.string(), ": ", cause,
-                 "; choose another path with --socket");
+                 access == Access::kAnybody ? "" : "; choose another path with --socket");
   };
   if (path.native().size() >= sizeof sockaddr_un::sun_path) {
     return refusal("a socket's path may have at most 107 bytes");
@@ -167,7 +171,11 @@ Result<std::unique_ptr<Listener>> Listener::OnUnixSocket(net::Reactor& reactor,
   try {
     UnixStream::acceptor acceptor(reactor.context(), UnixStream());
     acceptor.bind(path.string());
-    if (chmod(path.c_str(), 0660) != 0) return refusal(std::strerror(errno));
+    // A container may be able to put a link in an application's folder.
+    const int failed = access == Access::kAnybody
+                           ? fchmodat(AT_FDCWD, path.c_str(), 0666, AT_SYMLINK_NOFOLLOW)
+                           : chmod(path.c_str(), 0660);
+    if (failed != 0) return refusal(std::strerror(errno));
     acceptor.listen();
     return std::make_unique<UnixAcceptLoop>(reactor, std::move(acceptor), std::move(lock));
   } catch (const system_error& failure) {

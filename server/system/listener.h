@@ -19,17 +19,20 @@ class Listener {
   // Takes over `fd`, which is non-blocking and close-on-exec. `caller` is empty on a Unix socket.
   using Handler = std::function<void(int fd, const CallerAddress& caller)>;
 
+  enum class Access { kOwnerAndGroup, kAnybody };
+
   // One for each of the name's addresses that this host has, and at least one. Port 0 takes a free
   // port. "::" takes IPv4 callers too.
   static Result<std::vector<std::unique_ptr<Listener>>> OnTcp(net::Reactor& reactor,
                                                               const client::Address& address);
 
-  // Makes the folder if need be, and holds `path`.lock. The owner and the group may connect.
-  // The socket file goes when the listener does.
+  // Makes the folder if need be, and holds `path`.lock. The socket file goes when the listener
+  // does.
   static Result<std::unique_ptr<Listener>> OnUnixSocket(net::Reactor& reactor,
-                                                        const std::filesystem::path& path);
+                                                        const std::filesystem::path& path,
+                                                        Access access = Access::kOwnerAndGroup);
 
-  // The reactor must have stopped, or not yet started.
+  // On the reactor's thread, or while that is not running.
   virtual ~Listener() = default;
 
   // Callers wait in the kernel's queue until the reactor runs.

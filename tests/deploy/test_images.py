@@ -98,24 +98,74 @@ USER 1000:1000
 """
 
 
-def test_an_application_reaches_the_daemon_as_the_page_says():
+@pytest.fixture
+def from_page(tmp_path):
+    """Gives the commands of docs/docker.md, each by a word that it has.
+
+    They have names of this test's own, and no published port.
+    """
     name = f"pqkx-test-{uuid.uuid4().hex[:8]}"
     page = (ROOT / "docs/docker.md").read_text().replace("\\\n", "")
 
     def command(marker):
-        """The page's, with names of this test's own and no published port."""
-        line = re.search(f"(?m)^docker run .*{marker}.*", page)[0]
-        line = re.sub(r"(--name|-v) pqkx", rf"\1 {name}", line).replace("-p 7448:7448", "")
-        return shlex.split(line.replace("pqkx:amd64", f"pqkx:{NATIVE}").replace("YOUR_IMAGE", name))
+        line = re.search(f"(?m)^docker .*{marker}.*", page)[0]
+        line = re.sub(r"(--name |-v |exec )pqkx", rf"\1{name}", line)
+        line = line.replace("-p 7448:7448", "").replace("pqkx:amd64", f"pqkx:{NATIVE}")
+        line = line.replace("/var/lib/pqkx-apps", str(tmp_path / "apps"))
+        return shlex.split(re.sub("[A-Z]+_IMAGE", name, line))
 
     try:
         docker("build", "--tag", name, "-", input=APPLICATION)
-        daemon = run(*command("--name pqkxd"))
-        await_listening(daemon)
-        application = [*command("YOUR_IMAGE"), "pqkx", "status"]
-        assert docker("exec", daemon, "pqkx", "id") in run(*application)
-        run(*(word for word in application if word != "--group-add=7448"), status=1)
+        run("install", "-d", "-o", "7448", "-g", "7448", tmp_path / "apps")
+        yield command
     finally:
         docker("rm", "--force", "--volumes", f"{name}d")
         docker("volume", "rm", "--force", name, f"{name}-socket")
         docker("rmi", "--force", name)
+
+
+def test_an_application_reaches_the_daemon_as_the_page_says(from_page):
+    await_listening(run(*from_page("--name pqkxd")))
+    application = [*from_page("YOUR_IMAGE"), "pqkx", "status"]
+    assert run(*from_page("pqkx id")) in run(*application)
+    run(*(word for word in application if word != "--group-add=7448"), status=1)
+
+
+def test_two_containers_each_get_only_their_own_keys(from_page):
+    await_listening(run(*from_page(":/run/pqkx-apps")))
+    users = {"billing": "1000", "orders": "1001"}
+
+    def command(marker, app, user):
+        return [
+            users[user] if word == "1000" else word.replace("billing", app)
+            for word in from_page(marker)
+        ]
+
+    def on_daemon(script):
+        return run(*from_page("pqkx id")[:3], "sh", "-ec", script)
+
+    bob = "--dir /var/lib/pqkx/bob"
+    on_daemon(f"""pqkx init {bob}; pqkx peer add hub {bob} --fingerprint $(pqkx id) \\
+            --endpoint 127.0.0.1 --rotate 1h --instant
+        pqkx peer add bob --fingerprint $(pqkx id {bob})
+        setsid -f pqkxd {bob} --listen off >/dev/null 2>&1""")
+    wait_until(lambda: '"ready":true' in on_daemon("pqkx status --json"), "the pair has keys")
+    for app in users:
+        run(*command("app add", app, app))
+
+    def calls(app, user, label):
+        """What create, claim, watch, and the watch that lists all peers print."""
+        key = json.loads(on_daemon(f"pqkx key new {bob} --peer hub --label {label} --json"))
+        script = f"""exec 2>&1; use='--peer bob --label {label}'
+            pqkx key new $use --json; pqkx key claim $use --id {key["id"]} --json
+            timeout 3 pqkx key watch $use
+            timeout 3 pqkx key watch --peer '*' --label {label} --template 'secret {{hex}}' \\
+                --exec 'cat >>/dev/shm/keys'; cat /dev/shm/keys"""
+        return key, run(*command("BILLING_IMAGE", app, user), "sh", "-c", script).splitlines()
+
+    for one, other in [("billing", "orders"), ("orders", "billing")]:
+        key, lines = calls(one, one, one)
+        assert ["secret" in line for line in lines] == [True] * 4, lines
+        assert key["secret"] in lines[1]
+        assert ["may not use" in line for line in calls(one, one, other)[1]] == [True] * 4
+        assert ["another user" in line for line in calls(other, one, other)[1]] == [True] * 4

@@ -19,6 +19,16 @@ FOR_SYSTEMD = (
 )
 
 
+SET_UP_GATEWAY = """cd /etc/pqkx-gateway
+echo 'local.router.psk_file = "psk"' >gateway.toml; echo 'remote.far.peer = "bob"' >>gateway.toml
+openssl rand -hex 32 | install -m 600 -o pqkx-gateway /dev/stdin psk
+pqkx app add gateway --user pqkx-gateway --label 'etsi-*' --label skip
+systemctl enable --now pqkx-gateway"""
+FETCH_BY_SKIP = r"""printf 'GET /key?remoteSystemID=bob HTTP/1.0\r\n\r\n' | openssl s_client \
+  -quiet -tls1_2 -connect 127.0.0.1:8443 -psk_identity router \
+  -psk "$(</etc/pqkx-gateway/psk)" || :"""
+
+
 def shell_in(container, arch):
     """Copies the package in, and returns a function that runs a script there."""
     package = max(ROOT.glob(f"build/deb/pqkx_*+deb13_{arch}.deb"), key=lambda f: f.stat().st_mtime)
@@ -73,7 +83,7 @@ def test_services_run_under_systemd(start):
     sh = shell_in(start(*FOR_SYSTEMD, BASE, "bash", "-ec", BOOT), NATIVE)
     booted = "systemctl is-active basic.target 2>&1 || true"
     wait_until(lambda: sh(booted) == "active", "systemd has started")
-    sh(f"{APT} install /pqkx.deb wireguard-tools passwd")
+    sh(f"{APT} install /pqkx.deb wireguard-tools passwd openssl")
 
     def show(unit, name):
         return sh(f"systemctl show --value --property {name} {unit}")
@@ -110,6 +120,17 @@ def test_services_run_under_systemd(start):
     wait_until(lambda: "join.token" not in sh("ls /etc/pqkx"), "the host has joined")
     assert fingerprint in sh("pqkx peer list --dir /hub")
 
+    # An application needs no group, and the gateway is one once it has been set up.
+    socket = sh("pqkx app add own --user other --label own")
+    new_key = f"pqkx key new --socket {socket} --peer bob --json --label"
+    assert '"secret"' in sh(f"runuser -u other -- {new_key} own")
+    sh(f"runuser -u other -- {new_key} test", status=1)
+    sh(f"runuser -u member -- {new_key} own", status=1)
+    assert show("pqkx-gateway", "UnitFileState") == "disabled"
+    assert show("pqkx-gateway", "ActiveState") == "inactive"
+    sh(SET_UP_GATEWAY)
+    wait_until(lambda: '"keyId"' in sh(FETCH_BY_SKIP), "the gateway serves a key")
+
     pid = show("pqkxd", "MainPID")
     assert "/ ro," in sh(f"cut -d ' ' -f 5,6 /proc/{pid}/mountinfo")
     sh("systemctl reload pqkxd && systemctl start pqkx-wireguard")
@@ -122,7 +143,7 @@ def test_services_run_under_systemd(start):
         "0",
     )
 
-    units = ("pqkxd", "pqkx-wireguard")
+    units = ("pqkxd", "pqkx-wireguard", "pqkx-gateway")
     before = {show(unit, "MainPID") for unit in units}
     sh(f"{NEXT_RELEASE} && {APT} install /next.deb")
     assert not {show(unit, "MainPID") for unit in units} & {*before, "0"}

@@ -25,6 +25,7 @@ def test_the_page_shows_the_examples_as_they_are():
     for name in [
         "python/send.py",
         "python/receive.py",
+        "python/follow_fleet.py",
         "cpp/get_key.cc",
         "cpp/CMakeLists.txt",
         "grpcurl/create-key",
@@ -33,7 +34,7 @@ def test_the_page_shows_the_examples_as_they_are():
 
 
 def test_install_gives_the_programs_the_protos_and_the_manual(prefix):
-    for program in ["pqkx", "pqkx-lab", "pqkxd"]:
+    for program in ["pqkx", "pqkx-gateway", "pqkx-lab", "pqkxd"]:
         assert run(prefix / "bin" / program, "--version").stdout.startswith("pqkx")
     protos = sorted(path.name for path in (prefix / "share/pqkx/proto/pqkx/v1").iterdir())
     assert protos == ["admin.proto", "exchange.proto", "keys.proto"]

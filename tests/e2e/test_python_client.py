@@ -28,6 +28,15 @@ def exchange_a_message(python, alice, bob):
     assert bob.run(python, EXAMPLES / "receive.py", "alice", input=sealed).stdout == message
     again = bob.run(python, EXAMPLES / "receive.py", "alice", input=sealed, status=1)
     assert "NotFoundError" in again.stderr
+    assert alice.run(python, "-c", ASYNCIO_AND_STUBS).stdout == "bob 2\n"
+
+
+ASYNCIO_AND_STUBS = """import asyncio, pqkx.aio, pqkx.v1.keys_pb2_grpc
+async def main():
+    async with pqkx.aio.Client() as client:
+        change = await anext(client.watch_keys("test"))
+        print(change.peer, len(await client.create_keys(change.peer, "test", 2)))
+asyncio.run(main())"""
 
 
 @pytest.mark.parametrize("scheme", ["x-wing", "ntru-robust-1024"])

@@ -2,7 +2,7 @@ add_library(grpc_order OBJECT grpc_order.cc)
 add_executable(planted_race planted_race.cc)
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
-  foreach(program pqkxd pqkx pqkx-lab client_test server_test)
+  foreach(program pqkxd pqkx pqkx-gateway pqkx-lab client_test server_test)
     target_link_libraries(${program} PRIVATE grpc_order)
   endforeach()
 else()

@@ -4,12 +4,14 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <future>
 #include <mutex>
 #include <set>
 #include <thread>
 
 #include "pqkx/client/connection.h"
+#include "pqkx/client/local_client.h"
 #include "support/noisy_kem.h"
 
 namespace pqkx::server {
@@ -61,6 +63,19 @@ class RunningDaemon {
 
   client::Connection Connect() const {
     return client::Connection(client::Address::Parse(daemon_->address()).value());
+  }
+
+  client::LocalClient Local() const { return client::LocalClient(dir_ / "api.sock", kPatience); }
+
+  std::filesystem::path AddPeer(const std::string& name, const RunningDaemon& other,
+                                const std::string& settings = "") const {
+    std::filesystem::create_directory(dir_ / "peers");
+    std::filesystem::path file = dir_ / "peers" / (name + ".toml");
+    std::ofstream(file) << "fingerprint = '" << other.daemon_->fingerprint().ToHex()
+                        << "'\nendpoint = '" << other.daemon_->address() << "'\n"
+                        << settings;
+    Local().Reload().value();
+    return file;
   }
 
  private:
@@ -151,6 +166,29 @@ TEST(AllowList, ATierLeavesOutLargeSchemesAndTheMessageLimitFollowsTheList) {
     EXPECT_EQ(both.kems().size(), 2U);
     EXPECT_GT(both.LargestRequestBytes(), kLargeKey);
   }
+}
+
+TEST(Daemon, TheClientListsBatchesAndFollowsEveryPeer) {
+  const RunningDaemon alice({*FindKem(kDefaultScheme)});
+  const RunningDaemon bob({*FindKem(kDefaultScheme)});
+  client::FleetWatch watch = bob.Local().WatchKeys("test");
+  EXPECT_TRUE(watch.Next()->empty());
+  const std::filesystem::path file = bob.AddPeer("alice", alice);
+  EXPECT_FALSE(watch.Next()->at(0).key);
+  alice.AddPeer("bob", bob, "rotate = '1h'");
+  EXPECT_EQ(watch.Next()->at(0).key.value().secret.size(), kDefaultKeyLength);
+  EXPECT_TRUE(bob.Local().ListPeers()->at(0).has_rotating_key);
+  EXPECT_TRUE(bob.Local().ListPeers("b*")->empty());
+
+  const auto made = alice.Local().CreateKeys("bob", "test", 2).value();
+  const auto taken = bob.Local().ClaimKeys("alice", "test", {made[1].key.id, made[0].key.id});
+  EXPECT_TRUE(ConstantTimeEqual(taken->at(1).secret.Expose(), made[0].key.secret.Expose()));
+
+  std::filesystem::remove(file);
+  bob.Local().Reload().value();
+  EXPECT_TRUE(watch.Next()->at(0).removed);
+  watch.Cancel();
+  EXPECT_EQ(watch.Next().error().reason(), Reason::kCancelled);
 }
 
 }  // namespace

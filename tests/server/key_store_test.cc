@@ -24,8 +24,9 @@ class KeyStoreTest : public testing::Test {
   Result<Key> Claim(uint8_t number, async::Duration at, const std::string& request_id = "") {
     SkipTo(at);
     Result<Key> claimed = Error(Reason::kInternal);
-    store.Take(peer, {KeyId{{number}}, "db", request_id},
-               [&](Result<Key> key) { claimed = std::move(key); });
+    store.Take(peer, {{KeyId{{number}}}, "db", request_id}, [&](Result<std::vector<Key>> keys) {
+      claimed = keys ? Result<Key>(std::move(keys->front())) : keys.error();
+    });
     return claimed;
   }
 

@@ -1,4 +1,5 @@
 pqkx_add_test(simulation_test
+  apps_test.cc
   channel.cc
   connection.cc
   faults_test.cc

@@ -26,7 +26,7 @@ TEST_F(Rules, WatchersAreToldWhenTheKeyOfAStoppedPeerExpires) {
   ASSERT_TRUE(AgreeWithin(1s));
   sensor_.Kill();
   const auto watcher = std::make_shared<CountingWatcher>();
-  const server::KeyWatch watch = hub_.api().Watch({"test"}, {"sensor", "tunnel"}).value();
+  server::KeyWatch watch = hub_.api().Watch({"test"}, {"sensor", "tunnel"}).value();
   watch.Start(watcher);
   Run(60s);
   EXPECT_TRUE(watch.Current());

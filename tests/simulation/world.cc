@@ -25,7 +25,7 @@ class DistantStore final : public server::KeyStore {
   }
 
   void Take(const server::PeerId& peer, server::Claim claim,
-            async::Callback<Result<server::Key>> done) override {
+            async::Callback<Result<std::vector<server::Key>>> done) override {
     if (fault_ == StoreFault::kForgetsClaims) claim.request_id = "the same for all";
     store_.Take(peer, std::move(claim), Later(std::move(done)));
   }

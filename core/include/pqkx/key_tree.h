@@ -42,6 +42,9 @@ class KeyTree {
   // In any order, and once. An id or a label that is wrong changes nothing.
   std::optional<SecretBytes> Claim(const KeyId& id, std::string_view label);
 
+  // Whether Claim would succeed.
+  bool Holds(const KeyId& id, std::string_view label) const;
+
   // The subtrees that lie before the highest leaf that was taken. At most kHeight others are held.
   size_t passed_over() const { return passed_over_; }
 

@@ -5,6 +5,7 @@ with pqkx.Client() as client:
     same = client.claim_key("alice", "backup", key_id)  # On the other.
 """
 
+from pqkx import aio
 from pqkx._client import Client
 from pqkx._errors import (
     DeadlineExceededError,
@@ -17,7 +18,7 @@ from pqkx._errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from pqkx._key import Key
+from pqkx._key import Key, Peer, PeerKey
 
 __all__ = [
     "Client",
@@ -27,8 +28,11 @@ __all__ = [
     "InvalidArgumentError",
     "Key",
     "NotFoundError",
+    "Peer",
+    "PeerKey",
     "PermissionDeniedError",
     "ResourceExhaustedError",
     "UnauthenticatedError",
     "UnavailableError",
+    "aio",
 ]

@@ -28,7 +28,7 @@ class UnauthenticatedError(Error):
 
 
 class PermissionDeniedError(Error):
-    """This user may not open the socket; or the other host does not accept this one."""
+    """This user may not use the socket, label or peer; or the other host refuses this one."""
 
 
 class FailedPreconditionError(Error):

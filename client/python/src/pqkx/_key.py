@@ -17,6 +17,26 @@ class Key:
     """Whether create_key took it from the last rotation, with no handshake."""
 
 
+@dataclasses.dataclass(frozen=True)
+class PeerKey:
+    """What a watch over many peers says of one."""
+
+    peer: str
+    key: Key | None
+    """None while no key is in force."""
+    removed: bool = False
+    """It is no longer a peer."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Peer:
+    name: str
+    fingerprint: str
+    can_create: bool
+    """This host has an endpoint for it, or instant keys."""
+    has_rotating_key: bool
+
+
 def now() -> float:
     """The clock of keys' lifetimes. Unlike time.monotonic, it counts time spent suspended."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -1,10 +1,12 @@
-"""Where the daemon's socket is, by the same rules as the pqkx program's."""
+"""Where the daemon's socket is, by the pqkx program's rules, and why it cannot be used."""
 
 import os
 import socket
 from pathlib import Path
 
-from pqkx._errors import Error, PermissionDeniedError, UnavailableError
+import grpc
+
+from pqkx._errors import Error, PermissionDeniedError, UnavailableError, from_rpc
 
 _SERVICE_DIR = Path("/etc/pqkx")
 _SERVICE_SOCKET = Path("/run/pqkx/api.sock")
@@ -55,3 +57,15 @@ def why_closed(path: Path) -> Error | None:
                 f"no daemon at {path}: {error.strerror or error}; start pqkxd, or set PQKX_SOCKET"
             )
     return None
+
+
+def check_open(path: Path) -> None:
+    # After a failure, gRPC refuses calls for a while even if the daemon is back. So calls wait
+    # for the connection, and this keeps them from waiting for a daemon that is not there.
+    if error := why_closed(path):
+        raise error
+
+
+def explain(path: Path, failure: grpc.RpcError) -> Error:
+    lost = failure.code() == grpc.StatusCode.UNAVAILABLE
+    return (lost and why_closed(path)) or from_rpc(failure)

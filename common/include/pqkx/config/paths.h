@@ -18,6 +18,9 @@ struct Paths {
   std::filesystem::path next_identity() const { return dir / "identity.next.pem"; }
   std::filesystem::path invitations() const { return dir / "invitations"; }
 
+  // Holds a folder for each application's socket: /run/pqkx-apps for /etc/pqkx, else DIR/sockets.
+  std::filesystem::path app_sockets() const;
+
   // What the daemon learns, and may write: /var/lib/pqkx for /etc/pqkx, else DIR/state.
   std::filesystem::path state() const;
   std::filesystem::path joined_peers() const { return state() / "peers"; }

@@ -25,6 +25,8 @@ struct Limits {
   int keys_per_peer = 10'000;
   int keys = 0;
   int key_lifetime_seconds = 86'400;
+  int app_calls = 64;
+  int app_watches = 256;
   int buffer_mib = 0;
   int message_bytes = 0;  // This zero stays: what the allowed schemes need.
   int memory_mib = 0;
@@ -40,6 +42,7 @@ struct Settings {
   std::optional<client::Address> metrics;
   std::string allow;  // As for --allow. Empty: the default.
   std::string log_level = "info";
+  bool audit = false;
   Limits limits;
 
   bool operator==(const Settings&) const = default;

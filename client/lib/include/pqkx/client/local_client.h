@@ -10,7 +10,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "pqkx/client/batch.h"
 #include "pqkx/client/daemon_status.h"
 #include "pqkx/keys.h"
 
@@ -34,6 +36,19 @@ struct CreateKeyOptions {
   bool fresh = false;  // Insist on a handshake of its own, though the pair has instant keys.
 };
 
+struct PeerInfo {
+  std::string name;
+  std::string fingerprint;
+  bool can_create = false;  // This host has an endpoint for it, or instant keys.
+  bool has_rotating_key = false;
+};
+
+struct PeerKey {
+  std::string peer;
+  std::optional<Key> key;  // None while no key is in force.
+  bool removed = false;    // It is no longer a peer.
+};
+
 // A subscription to a rotating key.
 class KeyWatch {
  public:
@@ -54,6 +69,27 @@ class KeyWatch {
   friend class LocalClient;
   struct Impl;
   explicit KeyWatch(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+// As KeyWatch, for many peers on one stream, as they come and go.
+class FleetWatch {
+ public:
+  FleetWatch(FleetWatch&&) noexcept;
+  FleetWatch& operator=(FleetWatch&&) noexcept;
+  ~FleetWatch();
+
+  // The first call gives every peer, of which there may be none; each later one waits, and gives
+  // those that have changed. After an error, stop using every key.
+  Result<std::vector<PeerKey>> Next();
+
+  void Cancel();
+
+ private:
+  friend class LocalClient;
+  struct Impl;
+  explicit FleetWatch(std::unique_ptr<Impl> impl);
 
   std::unique_ptr<Impl> impl_;
 };
@@ -82,6 +118,22 @@ class LocalClient {
   KeyWatch WatchKey(std::string_view peer, std::string_view label,
                     uint32_t length = kDefaultKeyLength) const;
 
+  // Up to kLargestBatch keys, all or none. A claim that fails leaves every key in place.
+  Result<std::vector<CreatedKey>> CreateKeys(std::string_view peer, std::string_view label,
+                                             size_t count,
+                                             const CreateKeyOptions& options = {}) const;
+  Result<std::vector<Key>> ClaimKeys(std::string_view peer, std::string_view label,
+                                     const std::vector<std::string>& key_ids,
+                                     std::string_view request_id = {}) const;
+
+  // These cover the peers that the caller may see and whose names match `peers`, in which each *
+  // stands for any text. With a label, ListPeers is refused unless the caller may use that.
+  FleetWatch WatchKeys(std::string_view label, std::string_view peers = "*",
+                       uint32_t length = kDefaultKeyLength) const;
+  Result<std::vector<PeerInfo>> ListPeers(std::string_view peers = "*",
+                                          std::string_view label = {}) const;
+
+  // These two are not served on an application's own socket.
   Result<DaemonStatus> GetStatus() const;
 
   // Makes the daemon read its files again.

@@ -1,0 +1,114 @@
+#include "common/config/apps.h"
+
+#include "common/config/accounts.h"
+#include "common/config/toml_reader.h"
+#include "common/config/typed_text.h"
+#include "pqkx/text.h"
+
+namespace pqkx::config {
+namespace {
+
+constexpr size_t kLongestAppName = 32;  // Its socket's path must fit in 107 bytes.
+constexpr size_t kLongestPattern = 64;
+
+bool MatchesAny(const std::vector<std::string>& patterns, std::string_view text) {
+  return std::ranges::any_of(patterns, [&](const auto& pattern) { return Matches(pattern, text); });
+}
+
+std::string TomlText(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    quoted += letter;
+  }
+  return quoted + '"';
+}
+
+std::string TomlList(const std::vector<std::string>& items) {
+  std::string list;
+  for (const std::string& item : items) list += (list.empty() ? "[" : ", ") + TomlText(item);
+  return list + "]";
+}
+
+}  // namespace
+
+// Between the first and the last star, the earliest place for each piece is as good as any.
+bool Matches(std::string_view pattern, std::string_view text) {
+  const size_t first = pattern.find('*');
+  if (first == std::string_view::npos) return pattern == text;
+  if (!text.starts_with(pattern.substr(0, first))) return false;
+  text.remove_prefix(first);
+  const size_t last = pattern.rfind('*');
+  for (const std::string_view piece : Split(pattern.substr(first, last - first), "*")) {
+    const size_t at = text.find(piece);
+    if (at == std::string_view::npos) return false;
+    text.remove_prefix(at + piece.size());
+  }
+  return text.ends_with(pattern.substr(last + 1));
+}
+
+Result<std::vector<std::string>> ParsePatterns(std::string_view list) {
+  std::vector<std::string> patterns;
+  for (const std::string_view pattern : Split(list, kListSeparators)) {
+    if (pattern.size() > kLongestPattern || !IsWord("x" + std::string(pattern), "._-*")) {
+      return Error(Reason::kInvalidArgument, "expected up to ", kLongestPattern,
+                   " letters, digits, '.', '_' or '-', with * for any text, not ", Quoted(pattern));
+    }
+    patterns.emplace_back(pattern);
+  }
+  if (patterns.empty()) return Error(Reason::kInvalidArgument, "name one, or give * for all");
+  return patterns;
+}
+
+bool App::Admits(const Account& caller) const {
+  return is_group ? std::ranges::count(caller.groups, number) > 0 : caller.user == number;
+}
+
+bool App::HasLabel(std::string_view label) const { return MatchesAny(labels, label); }
+bool App::HasPeer(std::string_view peer) const { return MatchesAny(peers, peer); }
+
+Result<std::string> ParseAppName(std::string_view text) {
+  if (IsWord(text, "._-") && text.size() <= kLongestAppName) return std::string(text);
+  return Error(Reason::kInvalidArgument, Quoted(text), " cannot name an application; use 1 to ",
+               kLongestAppName, " letters, digits, '.', '_' or '-', with a letter or digit first");
+}
+
+Result<App> ParseApp(std::string_view toml, const std::filesystem::path& path) {
+  const auto name = ParseAppName(path.stem().string());
+  if (!name) return Error(Reason::kInvalidArgument, path.string(), ": ", name.error().message());
+  auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
+
+  App app{.name = *name, .is_group = reader.Has("group")};
+  for (const std::string kind : {"user", "group"}) {
+    const auto parse = [&](std::string_view text) {
+      app.account = Trimmed(text);
+      return kind == "user" ? ParseUser(text) : ParseGroup(text);
+    };
+    reader.ReadText(kind, parse, app.number);
+  }
+  reader.ReadText("labels", ParsePatterns, app.labels);
+  reader.ReadText("peers", ParsePatterns, app.peers);
+  if (reader.Has("user") == reader.Has("group")) reader.Refuse("user", "set either user or group");
+  for (const char* list : {"labels", "peers"}) {
+    if (!reader.Has(list)) reader.Refuse(list, R"(it is missing; ["*"] means all)");
+  }
+  PQKX_TRY(reader.Finish());
+  return app;
+}
+
+std::string AppText(const App& app) {
+  return (app.is_group ? "group = " : "user = ") + TomlText(app.account) +
+         "\nlabels = " + TomlList(app.labels) + "\npeers = " + TomlList(app.peers) + "\n";
+}
+
+std::filesystem::path AppsFolder(const Paths& paths) { return paths.dir / "apps"; }
+
+std::filesystem::path AppPath(const Paths& paths, const std::string& name) {
+  return AppsFolder(paths) / (name + ".toml");
+}
+
+std::filesystem::path AppSocket(const Paths& paths, const std::string& name) {
+  return paths.app_sockets() / name / "api.sock";
+}
+
+}  // namespace pqkx::config

@@ -1,0 +1,101 @@
+#include "server/node/key_batch.h"
+
+#include <utility>
+
+#include "pqkx/text.h"
+
+namespace pqkx::server {
+namespace {
+
+constexpr int kStepsInACreate = 10;  // Of limits.step_seconds.
+constexpr size_t kHandshakesAtOnce = 8;
+
+// A peer's refusal keeps its reason. Any other failure means that the peer could not be reached.
+Error FromPeer(const std::string& name, const Error& error) {
+  const bool unreached = error.reason() == Reason::kDeadlineExceeded ||
+                         error.reason() == Reason::kCancelled ||
+                         error.reason() == Reason::kUnimplemented;
+  return Error(unreached ? Reason::kUnavailable : error.reason(), "peer ", Quoted(name), ": ",
+               error.message());
+}
+
+class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
+ public:
+  KeyBatch(const Node& node, std::shared_ptr<Peer> peer, KeyRequest request, size_t count,
+           const CreateOptions& options, KeyApi::Done<std::vector<CreatedKey>> done)
+      : node_(node),
+        peer_(std::move(peer)),
+        request_(std::move(request)),
+        count_(count),
+        fresh_(options.fresh),
+        // It ends a little before the caller gives up, who then hears where the peer was stuck.
+        deadline_(async::After(node.Now(), options.patience / 10 * 9)),
+        done_(std::move(done)) {}
+
+  void Advance() {
+    while (done_ && started_ < count_ && started_ - keys_.size() < kHandshakesAtOnce) StartOne();
+    if (keys_.size() == count_) Finish(std::move(keys_));
+  }
+
+ private:
+  void StartOne() {
+    ++started_;
+    Result<Key> instant = fresh_
+                              ? Error(Reason::kFailedPrecondition, "a fresh key needs a handshake")
+                              : peer_->MakeKey(request_);
+    if (instant) return keys_.push_back({*std::move(instant), /*attempts=*/0, /*instant=*/true});
+    if (peer_->config().endpoints.empty()) {
+      return Finish(Error(Reason::kFailedPrecondition, "peer ", Quoted(peer_->config().name),
+                          " has no endpoint, so this host cannot call it, and ",
+                          instant.error().message(),
+                          "; give it one, create the key there and claim it here, or set --instant "
+                          "and --claim-window there"));
+    }
+    const exchange::Limit limit{
+        .hard = std::clamp<async::Duration>(
+            deadline_ - node_.Now(), {},
+            kStepsInACreate * std::chrono::seconds(node_.limits().step_seconds))};
+    handshakes_.push_back(
+        peer_->CreateKey(request_, limit, [weak = weak_from_this()](const auto& report) {
+          if (const auto self = weak.lock()) self->OnReport(report);
+        }));
+  }
+
+  void OnReport(const client::HandshakeReport& report) {
+    if (!report.secret) return Finish(FromPeer(peer_->config().name, report.secret.error()));
+    // The peer's clock for this key started after Confirm left.
+    const async::Time expires = node_.Now() - report.times.confirm + request_.lifetime();
+    keys_.push_back({{report.secret->id(),
+                      report.secret->DeriveKey(request_.label, request_.length).value(), expires},
+                     report.attempts});
+    Advance();
+  }
+
+  void Finish(Result<std::vector<CreatedKey>> outcome) {
+    if (const auto done = std::exchange(done_, nullptr)) done(std::move(outcome));
+  }
+
+  const Node& node_;
+  const std::shared_ptr<Peer> peer_;
+  const KeyRequest request_;
+  const size_t count_;
+  const bool fresh_;
+  const async::Time deadline_;
+  KeyApi::Done<std::vector<CreatedKey>> done_;  // Null once it has been told.
+  size_t started_ = 0;
+  std::vector<CreatedKey> keys_;
+  std::vector<async::Handle> handshakes_;
+};
+
+}  // namespace
+
+async::Handle MakeKeys(const Node& node, std::shared_ptr<Peer> peer, KeyRequest request,
+                       size_t count, const CreateOptions& options,
+                       KeyApi::Done<std::vector<CreatedKey>> done) {
+  const auto batch = std::make_shared<KeyBatch>(node, std::move(peer), std::move(request), count,
+                                                options, std::move(done));
+  batch->Advance();
+  return batch;
+}
+
+}  // namespace pqkx::server
