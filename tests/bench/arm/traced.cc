@@ -1,23 +1,13 @@
-// Runs each piece of work once on each back end, between calls that show in an instruction trace.
-// Prints the back end and the name of each piece, in order.
-#include <iostream>
+// Runs each piece of work once on each back end, for `model` to trace.
 #include <numeric>
 #include <string>
 
+#include "bench/arm/trace.h"
 #include "catalog/backends.h"
 #include "support/kernels.h"
 
-extern "C" [[gnu::noinline]] void TraceMark() { asm volatile("" : : : "memory"); }
-
 namespace pqkx::test {
 namespace {
-
-void Trace(const char* backend, const std::string& name, auto work) {
-  std::cout << backend << '\t' << name << '\n';
-  TraceMark();
-  work();
-  TraceMark();
-}
 
 KernelBuffer Storage(size_t size) { return KernelBuffer({size, 1, 0, 0}); }
 
@@ -49,8 +39,21 @@ void TraceExchange(const char* backend, const Scheme& scheme) {
   });
 }
 
+void TraceX25519(const Backend& backend) {
+  uint8_t scalar[kX25519Bytes];
+  std::iota(scalar, std::end(scalar), 0);
+  uint8_t point[kX25519Bytes];
+  uint8_t secret[kX25519Bytes];
+  const X25519Job key{scalar, nullptr, point};
+  const X25519Job agreement{scalar, point, secret};
+  backend.x25519(&key, 1);  // The first call builds a table.
+  Trace(backend.name, "x25519 key", [&] { backend.x25519(&key, 1); });
+  Trace(backend.name, "x25519 agreement", [&] { backend.x25519(&agreement, 1); });
+}
+
 void TraceScheme(std::string_view name) {
   for (const Backend* backend : RunnableBackends()) {
+    if (name == "x25519" && backend->x25519 != nullptr) TraceX25519(*backend);
     for (const Family* family : backend->families) {
       for (const Scheme& scheme : family->sets) {
         if (name == scheme.facts.name) TraceExchange(backend->name, scheme);
