@@ -17,6 +17,8 @@ add_custom_command(
           --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} server/rpc/health.proto
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   DEPENDS rpc/health.proto)
+# On its own, so that the linter can have the header without building every library first.
+add_custom_target(pqkx_health_stubs DEPENDS ${health}.pb.h)
 
 # The rules. tests/server/node_purity checks that they use no gRPC, socket, file or clock.
 add_library(pqkx_node STATIC
@@ -67,6 +69,7 @@ add_library(pqkx_server STATIC
   ${health}.pb.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+add_dependencies(pqkx_server pqkx_health_stubs)
 target_include_directories(pqkx_server SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(pqkx_server
   PUBLIC pqkx_node pqkx_net
