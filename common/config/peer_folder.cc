@@ -35,7 +35,7 @@ const std::string kJoinedFolder = "/";
 
 // Any write, replacement or change of mode alters it, but for two writes in one tick of the clock.
 struct Stamp {
-  static std::optional<Stamp> Of(const fs::path& path, int flags = 0) {
+  static std::optional<Stamp> Of(const std::string& path, int flags = 0) {
     struct statx file{};
     if (statx(AT_FDCWD, path.c_str(), flags, STATX_BASIC_STATS, &file) != 0) return std::nullopt;
     return Stamp{{file.stx_dev_major, file.stx_dev_minor, file.stx_ino, file.stx_size,
@@ -109,7 +109,7 @@ class PeerFolder::Impl {
     for (const auto& [name, left_out] : table_.left_out()) {
       const File& file = files_.at(name);
       const bool tunnel = left_out.obstacle.starts_with("WireGuard");
-      all.emplace_back(left_out.why.reason(), PathOf(name, file.joined).string(), " line ",
+      all.emplace_back(left_out.why.reason(), PathOf(name, file.joined), " line ",
                        tunnel ? file.wireguard_line : file.fingerprint_line, ": ",
                        left_out.why.message());
     }
@@ -136,8 +136,9 @@ class PeerFolder::Impl {
 
   bool follows_joined() const { return !joined_folder_.empty(); }
 
-  fs::path PathOf(const std::string& name, bool joined) const {
-    return (joined ? joined_folder_ : folder_) / (name + ".toml");
+  // Not a std::filesystem::path, which allocates each of its parts: this runs for every key.
+  std::string PathOf(const std::string& name, bool joined) const {
+    return (joined ? joined_folder_ : folder_).native() + "/" + name + ".toml";
   }
 
   void TakeEvents() {
