@@ -30,12 +30,12 @@ target_include_directories(pqkx_common
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# Applications that link pqkx::client read none of the TOML files, and so need no toml++.
 target_link_libraries(pqkx_common
   PUBLIC pqkx::core PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
-set_source_files_properties(config/toml_reader.cc config/identity_file.cc config/invitations.cc
-  config/peer_file.cc config/peer_folder.cc config/peer_settings.cc config/peer_store.cc
-  config/peer_table.cc config/settings.cc config/token.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Applications that link pqkx::client use only these two. Apart from the rest, they need no toml++.
+set_source_files_properties(config/paths.cc net/address.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Its class has members from an anonymous namespace, which GCC accepts only in a main file.
+set_source_files_properties(config/peer_folder.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What needs no socket, file or clock, and so also runs in the simulation.
 add_library(pqkx_exchange STATIC

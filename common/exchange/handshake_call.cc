@@ -50,7 +50,7 @@ class HandshakeCall final : public Call {
         reconciled = co_await Reconcile();
       }
     }
-    PQKX_CO_TRY(reconciled);
+    if (!reconciled) co_return reconciled;
     PQKX_CO_TRY(co_await Confirm());
 
     connection().patience().Succeeded();

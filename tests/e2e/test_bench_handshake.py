@@ -127,8 +127,9 @@ def test_concurrency_shares_the_count_among_connections(server, proxy):
     assert (row["count"], row["concurrency"], row["failures"]) == (50, 4, 0)
     assert row["per_second"] > 0
     # Whichever is free takes the next, so the shares follow the scheduler. Each also warms up.
-    sent = [flow.sent for flow in proxy.carrying(1184)]
-    assert len(sent) == 4
+    assert len(proxy.flows) == 1 + 4 + 4  # One for control, and the empty call's first.
+    sent = [flow.sent for flow in proxy.flows[-4:]]
+    assert min(sent) >= 1184
     assert sum(sent) >= 54 * 1184
     assert max(sent) < 0.75 * sum(sent)
 

@@ -44,9 +44,9 @@ def now() -> float:
 
 def expiry(message: keys_pb2.Key) -> float:
     """By `now`. A message can wait long in a buffer, which its `expires_in` leaves out."""
-    expires = now() + message.expires_in.ToNanoseconds() / 1e9
+    expires: float = now() + message.expires_in.ToNanoseconds() / 1e9
     if message.HasField("expires_at_boottime"):
-        return min(expires, message.expires_at_boottime.ToNanoseconds() / 1e9)
+        expires = min(expires, message.expires_at_boottime.ToNanoseconds() / 1e9)
     return expires
 
 
