@@ -129,7 +129,9 @@ async::Task<Status> Call::AwaitDaemon(const std::function<bool()>& arrived) {
   if (arrived()) co_return Status();
   Patience& patience = connection_->patience();
   LinkReading last = channel()->Measure();
-  async::Time moved = Now();
+  const async::Time started = Now();
+  const async::Time ping_lost = PingCountsAsLost(last);
+  async::Time moved = started;
   for (;;) {
     const std::optional<async::Duration> silence = AllowedSilence();
     const async::Duration whole = patience.ForCall(expected_bytes_);
@@ -142,11 +144,17 @@ async::Task<Status> Call::AwaitDaemon(const std::function<bool()>& arrived) {
       fault_ = Fault::kSilent;
       co_return TimedOut("on a silence of", *silence);
     }
+    if (moved == started && now >= ping_lost) {
+      fault_ = Fault::kSilent;
+      co_return TimedOut("on a silence of", now - started);
+    }
     if (limit_.follows_link && now >= began_ + whole) {
       connection_->DropChannel(channel().get());
       co_return TimedOut("after", whole);
     }
-    const async::Duration look = silence.value_or(patience.ForSilence()) / kLooksInASilence;
+    const auto look =
+        std::min<async::Duration>(silence.value_or(patience.ForSilence()) / kLooksInASilence,
+                                  LinkReading::kLongestBetweenReadings);
     co_await wakeup_.Until(std::min(deadline_, now + look));
     if (arrived()) co_return Status();
 
@@ -157,12 +165,22 @@ async::Task<Status> Call::AwaitDaemon(const std::function<bool()>& arrived) {
   }
 }
 
+// A call that starts on a dead connection must not make that take longer to notice. But the ping
+// may be behind the call's own bytes, so those get twice the time that they last took.
+async::Time Call::PingCountsAsLost(const LinkReading& link) const {
+  const async::Duration keepalive = connection_->options().keepalive;
+  if (!may_be_stale_ || keepalive.count() == 0) return async::kNever;
+  const Patience& patience = connection_->patience();
+  return Now() + std::max<async::Duration>(keepalive + patience.ForPing() - link.since_received,
+                                           2 * patience.bulky_reply());
+}
+
 // A daemon greets a new connection at once. Under a hard limit, only that greeting is hurried.
 std::optional<async::Duration> Call::AllowedSilence() const {
   const Patience& patience = connection_->patience();
   if (!heard_ && MayMoveOn()) return patience.ForPing();
   if (!limit_.follows_link || silence_expected_) return std::nullopt;
-  return patience.ForSilence();
+  return std::min(patience.ForSilence(), longest_silence_);
 }
 
 bool Call::MayMoveOn() const {

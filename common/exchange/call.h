@@ -76,6 +76,9 @@ class Call : public std::enable_shared_from_this<Call> {
   // What the call is doing, for an error's text: "waiting for the Answer".
   std::string_view phase_ = "waiting behind other handshakes";
 
+  // However slow the link has been, a later reply would be of no use.
+  async::Duration longest_silence_ = async::Duration::max();
+
  private:
   // How a conversation's connection failed it.
   enum class Fault {
@@ -94,6 +97,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   void SawReply(async::Duration time, bool bulky);
   std::optional<async::Duration> AllowedSilence() const;
+  async::Time PingCountsAsLost(const LinkReading& link) const;
   bool MayMoveOn() const;
 
   Error Explain(const Error& error);

@@ -108,6 +108,8 @@ class HandshakeCall final : public Call {
     PQKX_CO_TRY(work_->MakeConfirm(
         options_.key_request ? connection().dialer().Encode(*options_.key_request) : Bytes()));
     report_.confirm_sent = true;
+    const std::optional<KeyRequest>& request = options_.key_request;
+    if (request && request->rotation) longest_silence_ = request->lifetime();
     const Status done = co_await RoundTrip(Request::Step::kConfirm, Response::Step::kDone);
     if (!done) co_return ExplainRefusal(done.error());
     report_.secret = work_->alice.ReceiveDone(work_->noise);

@@ -14,6 +14,9 @@ struct LinkReading {
   async::Duration round_trip{};
   async::Duration since_received{};
 
+  // Readings further apart could have several pings between them, which would pass for progress.
+  static constexpr std::chrono::milliseconds kLongestBetweenReadings{2500};
+
   // Whether more has moved since `earlier` than a ping and its reply, which prove no progress.
   bool MovedSince(const LinkReading& earlier) const {
     constexpr uint64_t kPingBytes = 64;

@@ -31,6 +31,8 @@ class Patience {
   Duration ForSilence() const;  // While a reply is awaited, and no bytes move.
   Duration ForPing() const;     // For what a live daemon sends back at once.
 
+  Duration bulky_reply() const { return bulky_reply_; }  // How long the last one took.
+
   // For a whole call that moves `bytes`, however it dribbles.
   Duration ForCall(size_t bytes) const;
 

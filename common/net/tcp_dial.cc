@@ -161,7 +161,7 @@ class Race : public std::enable_shared_from_this<Race> {
     };
     const auto best = std::ranges::min_element(candidates_, {}, rank);
     if (best == candidates_.end() || (!any && std::get<0>(rank(*best)) >= 0)) return std::nullopt;
-    const Candidate taken = *best;
+    Candidate taken = std::move(*best);
     candidates_.erase(best);
     return taken;
   }

@@ -119,7 +119,7 @@ std::unique_ptr<exchange::InitiatorStream> NewInitiatorStream(
 
 Error RemoteError(const grpc::Status& status) {
   if (status.ok()) return Error(Reason::kUnavailable, "it closed the stream");
-  const Error error = FromGrpcStatus(status);
+  Error error = FromGrpcStatus(status);
   const grpc::StatusCode code = status.error_code();
   if (code == grpc::CANCELLED || code == grpc::DEADLINE_EXCEEDED || code == grpc::UNKNOWN) {
     return Error(Reason::kUnavailable, error.message());

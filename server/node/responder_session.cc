@@ -99,7 +99,9 @@ void ResponderSession::OnAnswer() {
 
 void ResponderSession::AwaitConfirm(async::Time last_look) {
   const async::Duration step = seconds(node_.limits().step_seconds);
-  timer_.Set(last_look + step / kLooksInAStep, [this, last_look, step] {
+  const auto look = std::min<async::Duration>(step / kLooksInAStep,
+                                              exchange::LinkReading::kLongestBetweenReadings);
+  timer_.Set(last_look + look, [this, last_look, step] {
     const exchange::LinkReading link = connection_->measure();
     if (link.MovedSince(std::exchange(handshake_->link, link))) handshake_->moved = last_look;
     const async::Time now = node_.Now();

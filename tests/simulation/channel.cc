@@ -120,14 +120,14 @@ class Channel final : public exchange::Channel, public std::enable_shared_from_t
 
   async::Handle GetInfo(async::Callback<Result<client::ServerInfo>> done) override {
     constexpr size_t kReplyBytes = 2200;
-    return Ask<client::ServerInfo>(kReplyBytes, std::move(done), [](const server::Node& node) {
+    return Ask<client::ServerInfo>(kReplyBytes, done, [](const server::Node& node) {
       const ByteView key = node.identity().public_identity().bytes();
       return client::ServerInfo{.identity_public_key = {key.begin(), key.end()}};
     });
   }
 
   async::Handle CheckHealth(async::Callback<Result<bool>> done) override {
-    return Ask<bool>(kCallHeaderBytes, std::move(done), [](const server::Node&) { return true; });
+    return Ask<bool>(kCallHeaderBytes, done, [](const server::Node&) { return true; });
   }
 
   exchange::LinkReading Measure() const override {

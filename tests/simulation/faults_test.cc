@@ -266,7 +266,7 @@ void ExpectPromisesKept(Features features) {
   const char* chosen = std::getenv("PQKX_SIMULATION_SEED");
   const char* count = std::getenv("PQKX_SIMULATION_SEEDS");
   const uint64_t first = chosen ? std::stoull(chosen) : 1;
-  const uint64_t seeds = chosen ? 1 : std::stoull(count ? count : "10");
+  const uint64_t seeds = chosen ? 1 : std::stoull(count ? count : "20");
   int claims = 0;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     Trial trial(seed, {}, features);

@@ -126,6 +126,17 @@ TEST_F(Links, AGoodLinkAgreesWithinTenSecondsOfAnyOutage) {
   }
 }
 
+TEST_F(Links, ARotationThatFallsDueDoesNotDelayNoticingAHiddenRestart) {
+  Pair(120s);
+  for (auto age = 108s; age < 121s; ++age) {
+    ASSERT_TRUE(AgreeWithin(10s)) << age.count();
+    Run(age - hub_.StatusOf("sensor").key->age);
+    world_.network.Forget("hub");
+    hub_.Kill();
+    hub_.Start();
+  }
+}
+
 TEST_F(Links, KeysAgreeWithinTenSecondsOfTheLossOfAnyMessage) {
   using exchange::Request;
   using exchange::Response;
