@@ -87,9 +87,14 @@ config::Peer HubToSave(const config::Peer& invited, const config::PeersByName& p
   return hub;
 }
 
-// Returns the name under which this host has joined. Asking again is always safe.
-std::string Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes& secret,
-                  const Identity& own) {
+struct Enrolled {
+  std::string name;  // This host's.
+  Fingerprint hub;   // The one that it proved.
+};
+
+// Asking again is always safe.
+Enrolled Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes& secret,
+               const Identity& own) {
   client::Connection connection = client::Connection::ToAny(hub.endpoints);
   std::random_device jitter;
   std::chrono::milliseconds pause = kFirstPauseToJoin;
@@ -100,8 +105,13 @@ std::string Enrol(const Arguments& args, const config::Peer& hub, const SecretBy
     options.timeout = client::kFollowLink;
     options.key_request = {.enrolment =
                                std::make_shared<Enrolment>(Enrolment{secret.Clone(), name})};
+    Fingerprint proved;
+    options.before_confirm = [&proved](const Fingerprint& bob, const Alice& /*alice*/) {
+      proved = bob;
+      return Status();
+    };
     const client::HandshakeReport report = connection.Handshake(std::move(options));
-    if (report.secret) return name;
+    if (report.secret) return {std::move(name), proved};
 
     const Error& error = report.secret.error();
     const bool unreached =
@@ -140,13 +150,18 @@ int RunJoin(const Arguments& args) {
   }
   if (hub.instant || hub.next_fingerprint) AskUpToDateDaemon(paths);
 
-  const std::string name = Enrol(args, hub, token.secret, own);
+  const Enrolled enrolled = Enrol(args, hub, token.secret, own);
+  const std::string& name = enrolled.name;
+  const auto choose = [&](const config::PeersByName& peers) {
+    config::Peer peer = HubToSave(token.hub, peers);
+    // The hub has switched since it made the token, and nobody would come to drop the old identity.
+    if (peer.next_fingerprint == enrolled.hub && !peers.contains(peer.name)) {
+      peer.fingerprint = *std::exchange(peer.next_fingerprint, std::nullopt);
+    }
+    return std::vector{peer};
+  };
   const config::SavedPeers saved =
-      config::SavePeers(paths, own.fingerprint(), /*replace=*/true,
-                        [&](const config::PeersByName& peers) {
-                          return std::vector{HubToSave(token.hub, peers)};
-                        })
-          .value();
+      config::SavePeers(paths, own.fingerprint(), /*replace=*/true, choose).value();
   Note(fmt::format("joined {} as {}", Quoted(hub.name), Quoted(name)));
   if (args.Has("--delete-token")) config::RemoveFile(args.Text("--token-file")).value();
   TellDaemon(paths, {{hub.name, saved.edits.front().after}});

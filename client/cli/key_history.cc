@@ -12,7 +12,7 @@ void KeyHistory::Follow(const follower::RotatingKey& key, async::Time now) {
       from = std::min(now + timing_.delay, replaced.until);
       replaced.until = std::min(replaced.until, from + timing_.overlap);
     }
-    entries_.push_front({{key.id, key.secret.Clone(), key.expires}, from, key.expires});
+    entries_.push_front({{key.id, key.secret.Clone(), key.expires, key.run}, from, key.expires});
   }
   Entry& newest = entries_.front();
   newest.until = newest.key.expires = key.expires;

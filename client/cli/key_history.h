@@ -18,6 +18,11 @@ class KeyHistory {
 
   explicit KeyHistory(Timing timing) : timing_(timing) {}
 
+  // False if a withdrawal came between its keys and this one, however briefly.
+  bool Continues(const follower::RotatingKey& key) const {
+    return entries_.empty() || entries_.front().key.run == key.run;
+  }
+
   // Takes the key in force, as often as it is told.
   void Follow(const follower::RotatingKey& key, async::Time now);
 

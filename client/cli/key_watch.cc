@@ -135,7 +135,8 @@ class KeyWatcher {
     std::vector<ShownKey> keys;
     async::Time next_change = async::kNever;
     const auto add = [&](const std::string& peer, const follower::RotatingKey& in_force) {
-      histories_.insert(before.extract(peer));
+      auto earlier = before.extract(peer);
+      if (earlier && earlier.mapped().Continues(in_force)) histories_.insert(std::move(earlier));
       auto& [name, history] = *histories_.try_emplace(peer, timing_).first;
       history.Follow(in_force, now);
       next_change = std::min(next_change, history.NextChange(now));

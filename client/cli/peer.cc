@@ -158,8 +158,11 @@ int RunPeerSet(const Arguments& args) {
   const config::Paths paths = args.paths();
   const auto change = [&](const config::PeersByName&) {
     Peer peer = config::LoadPeer(paths, name).value();
+    const Peer before = peer;
     ApplyUnset(args, peer);
     ApplyFlags(args, peer);
+    // Whoever stole the old identity may have its successor too.
+    if (!peer.Continues(before) && !args.Has("--next-fingerprint")) peer.next_fingerprint.reset();
     RefuseUnmetNeed(peer, ", or --unset both");
     return std::vector{peer};
   };

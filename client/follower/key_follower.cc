@@ -57,6 +57,10 @@ void KeyFollower::TimeExpiry(Watch& watch) {
 void KeyFollower::Hear(Watch& watch, KeyStreams::News news) {
   if (news) {
     for (auto& [peer, key] : news->keys) {
+      const auto known = watch.state.keys.find(peer);
+      const RotatingKey* last = known != watch.state.keys.end() ? &known->second : nullptr;
+      if (watch.state.key) last = &*watch.state.key;
+      if (key) key->run = last ? last->run : ++runs_;
       if (!watch.is_pattern) {
         watch.state.key = std::move(key);
       } else if (key) {

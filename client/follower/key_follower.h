@@ -58,6 +58,7 @@ class KeyFollower {
   std::map<std::string, Watch> watches_;
   config::PathWatcher socket_watcher_;
   async::Handle socket_events_;
+  uint64_t runs_ = 0;
   async::Duration pause_{};
   async::Timer next_attempt_{reactor_};
   async::Timer announcement_{reactor_};

@@ -17,6 +17,7 @@ struct RotatingKey {
   std::string id;
   SecretBytes secret;
   async::Time expires;
+  uint64_t run = 0;  // Shared by keys that replaced one another, with no withdrawal between them.
 };
 
 inline bool IsPattern(std::string_view peer) { return peer.find('*') != std::string_view::npos; }

@@ -10,12 +10,19 @@ namespace {
 constexpr std::string_view kSkipLabel = "skip";
 constexpr int kMostEntropyBits = 8192;
 
-// The peer of each system that serves a device which the caller may reach.
+// The peer of each system that the caller may use. A key is not bound to a device, so the caller
+// must be allowed to reach every device behind that peer.
 std::map<std::string, std::string> PeersBySystem(const Caller& caller) {
   std::map<std::string, std::string> peers;
+  std::set<std::string> barred;
   for (const auto& [name, remote] : caller.settings.remotes) {
-    if (caller.local().MayReach(name)) peers.emplace(remote.system_id, remote.peer);
+    if (caller.local().MayReach(name)) {
+      peers.emplace(remote.system_id, remote.peer);
+    } else {
+      barred.insert(remote.peer);
+    }
   }
+  std::erase_if(peers, [&](const auto& entry) { return barred.contains(entry.second); });
   return peers;
 }
 
@@ -23,7 +30,7 @@ Result<std::string> NamedPeer(const Caller& caller, const Request& request) {
   const std::string system = PQKX_TRY(request.Parameter("remoteSystemID")).value_or("");
   if (const auto peer = PeersBySystem(caller).extract(system)) return peer.mapped();
   return Error(Reason::kInvalidArgument, "unknown remoteSystemID ", Quoted(system),
-               "; /capabilities lists them");
+               "; /capabilities lists those whose every device is among this one's remotes");
 }
 
 Reply Capabilities(const Caller& caller) {

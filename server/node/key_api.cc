@@ -75,7 +75,8 @@ Result<async::Handle> KeyApi::StartCreate(const Caller& caller, const KeyUse& us
   KeyRequest request = PQKX_TRY(ToKeyRequest(use, options.lifetime));
   auto peer = PQKX_TRY(FindPeer(caller, use.peer));
   async::Handle slot = PQKX_TRY(node_.apps().Admit(caller, AppTable::Work::kCall));
-  return MakeKeys(node_, std::move(peer), std::move(request), count, options,
+  std::weak_ptr<void> calls = slot;
+  return MakeKeys(node_, std::move(peer), std::move(request), count, options, std::move(calls),
                   [done, slot = std::move(slot)](Result<std::vector<CreatedKey>> keys) {
                     done(std::move(keys));
                   });

@@ -22,7 +22,8 @@ Error FromPeer(const std::string& name, const Error& error) {
 class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
  public:
   KeyBatch(const Node& node, std::shared_ptr<Peer> peer, KeyRequest request, size_t count,
-           const CreateOptions& options, KeyApi::Done<std::vector<CreatedKey>> done)
+           const CreateOptions& options, std::weak_ptr<void> calls,
+           KeyApi::Done<std::vector<CreatedKey>> done)
       : node_(node),
         peer_(std::move(peer)),
         request_(std::move(request)),
@@ -30,10 +31,13 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
         fresh_(options.fresh),
         // It ends a little before the caller gives up, who then hears where the peer was stuck.
         deadline_(async::After(node.Now(), options.patience / 10 * 9)),
+        calls_(std::move(calls)),
         done_(std::move(done)) {}
 
   void Advance() {
-    while (done_ && started_ < count_ && started_ - keys_.size() < kHandshakesAtOnce) StartOne();
+    const size_t at_once =
+        kHandshakesAtOnce / std::clamp<size_t>(calls_.use_count(), 1, kHandshakesAtOnce);
+    while (done_ && started_ < count_ && started_ - keys_.size() < at_once) StartOne();
     if (keys_.size() == count_) Finish(std::move(keys_));
   }
 
@@ -81,6 +85,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
   const size_t count_;
   const bool fresh_;
   const async::Time deadline_;
+  const std::weak_ptr<void> calls_;
   KeyApi::Done<std::vector<CreatedKey>> done_;  // Null once it has been told.
   size_t started_ = 0;
   std::vector<CreatedKey> keys_;
@@ -90,10 +95,10 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
 }  // namespace
 
 async::Handle MakeKeys(const Node& node, std::shared_ptr<Peer> peer, KeyRequest request,
-                       size_t count, const CreateOptions& options,
+                       size_t count, const CreateOptions& options, std::weak_ptr<void> calls,
                        KeyApi::Done<std::vector<CreatedKey>> done) {
   const auto batch = std::make_shared<KeyBatch>(node, std::move(peer), std::move(request), count,
-                                                options, std::move(done));
+                                                options, std::move(calls), std::move(done));
   batch->Advance();
   return batch;
 }

@@ -57,17 +57,21 @@ void FleetWatch::Start(Watcher& watcher) {
 // In turn, so that peers which change often cannot keep those with later names waiting.
 std::vector<PeerKey> FleetWatch::TakeChanges(size_t most) {
   std::vector<PeerKey> changes;
+  std::set<std::string> used_again;
   while (changes.size() < most && has_changes()) {
     const auto next = changed_.upper_bound(last_taken_);
     last_taken_ = changed_.extract(next != changed_.end() ? next : changed_.begin()).value();
     const auto peer = grant_.node.peers().find(last_taken_);
-    if (peer != grant_.node.peers().end() && Sees(last_taken_)) {
+    const bool present = peer != grant_.node.peers().end() && Sees(last_taken_);
+    if (gone_.erase(last_taken_) == 0 && present) {
       told_.insert(last_taken_);
       changes.push_back({last_taken_, HandOutRotatingKey(grant_, *peer->second)});
     } else if (told_.erase(last_taken_) > 0) {
       changes.push_back({.peer = last_taken_, .removed = true});
+      if (present) used_again.insert(last_taken_);
     }
   }
+  changed_.merge(used_again);  // In a later reply, or a newcomer's key would pass for a rotation.
   return changes;
 }
 
@@ -102,6 +106,7 @@ void FleetWatch::OnPeerChange(const std::string& peer, Watcher& watcher) {
     changed_.erase(peer);
     return;
   }
+  if (!grant_.node.peers().contains(peer)) gone_.insert(peer);
   changed_.insert(peer);
   watcher.Changed();
 }
@@ -109,6 +114,7 @@ void FleetWatch::OnPeerChange(const std::string& peer, Watcher& watcher) {
 void FleetWatch::OnAppChange(Watcher& watcher) {
   if (const Status allowed = Authorize(); !allowed) {
     changed_.clear();
+    gone_.clear();
     peer_changes_.reset();
     app_changes_.reset();
     return Revoke(grant_, watcher, allowed.error());

@@ -64,6 +64,7 @@ class FleetWatch {
   std::vector<std::string> allowed_peers_;  // The application's patterns, as last seen.
   std::set<std::string> changed_;
   std::set<std::string> told_;
+  std::set<std::string> gone_;  // Told of, and removed since. The name may be another host's now.
   std::string last_taken_;
   async::Handle peer_changes_;
   async::Handle app_changes_;

@@ -85,6 +85,20 @@ def test_the_previous_key_stays_only_for_a_while(host, fake_daemon, ending):
     wait_until(lambda: contents(log).endswith(both + left + b"-\n"))
 
 
+def test_a_withdrawal_ends_the_overlap_however_soon_the_next_key_comes(pair, new_host):
+    alice, _ = pair
+    carol = new_host("carol").start()
+    carol.add_peer(alice)
+    alice.pqkx("peer", "set", "bob", "--rotate", "1h")
+    file = alice.folder / "keys"
+    flags = "--label", "test", "--format", "psk", "--overlap", "1h", "--out", file
+    alice.spawn(PQKX, "key", "watch", "--peer", "*", *flags)
+    old = wait_until(lambda: contents(file))
+    replacement = "--fingerprint", carol.fingerprint, "--endpoint", carol.address
+    alice.pqkx("peer", "set", "bob", *replacement)
+    assert old not in wait_until(lambda: contents(file) != old and contents(file))
+
+
 def test_a_delay_holds_back_a_new_key_but_not_past_the_old_ones_end(host, fake_daemon):
     file = host.folder / "key"
     watch(host, "--format", "raw", "--out", file, "--delay", "1h")

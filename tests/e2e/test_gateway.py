@@ -157,6 +157,11 @@ def test_only_the_devices_in_the_file_are_served(gateway, tmp_path):
     assert gateway.ask("/key?remoteSystemID=bob", device=other)[0] == 400
     assert gateway.ask("/capabilities", device=other)[1]["remoteSystemID"] == ["dave"]
 
+    # By SKIP it could now fetch keys that were made for a device which it may not reach.
+    gateway.add('[remote.router-e]\npeer = "dave"')
+    assert gateway.ask("/capabilities", device=other)[1]["remoteSystemID"] == []
+    assert gateway.ask("/key?remoteSystemID=dave", device=other)[0] == 400
+
 
 def test_a_pre_shared_key_serves_skip_alone(gateway):
     assert ask_with_psk(gateway, "/capabilities", "router-a") is None

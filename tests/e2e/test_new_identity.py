@@ -82,8 +82,14 @@ def test_a_token_made_after_next_outlasts_the_switch(new_host):
     hub.pqkx("init", "--switch")
     assert "wrong fingerprint" in join(pi, before, status=1).stderr
     join(pi, token)
-    pi.pqkx("peer", "set", "hub", "--fingerprint", new)
+    [saved] = pi.json("peer", "list")["peers"]
+    assert (saved["fingerprint"], saved["next_fingerprint"]) == (new, None)
     assert not pi.json("join", "--name", "pi", input=token)["changed"]
+
+
+def test_replacing_a_stolen_identity_drops_its_successor_too(host):
+    host.pqkx("peer", "add", "hub", "--fingerprint", "a" * 64, "--next-fingerprint", "b" * 64)
+    assert host.json("peer", "set", "hub", "--fingerprint", "c" * 64)["next_fingerprint"] is None
 
 
 def test_steps_out_of_order_change_nothing(host):

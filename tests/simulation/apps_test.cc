@@ -201,6 +201,35 @@ TEST_F(Apps, OneWatchFollowsPeersAsTheyComeAndGo) {
   EXPECT_EQ(watcher.end, Reason::kUnavailable);
 }
 
+TEST_F(Apps, ASlowWatcherHearsOfARemovalBeforeTheNameIsUsedAgain) {
+  AddSilentPeer("a");
+  SlowWatcher watcher;
+  auto watch = hub_.api().WatchAll(kOperator, {"*", "job"});
+  watch->Start(watcher);
+  EXPECT_THAT(Changes(*watch), ElementsAre("a"));
+  hub_.node().ChangePeers({"a"}, {});
+  AddSilentPeer("a");
+  EXPECT_THAT(Changes(*watch), ElementsAre("a-"));
+  EXPECT_THAT(Changes(*watch), ElementsAre("a"));
+  EXPECT_FALSE(watch->has_changes());
+}
+
+TEST_F(Apps, OnesBatchesDoNotKeepAnothersCallWaiting) {
+  Pair(std::nullopt);
+  ASSERT_TRUE(Make(kOrders, "orders"));
+  async::Time asked = world_.time.Now();
+  ASSERT_TRUE(Make(kOrders, "orders"));
+  const async::Duration alone = world_.time.Now() - asked;
+
+  std::vector<async::Handle> batches(64);
+  for (async::Handle& batch : batches) {
+    batch = sensor_.api().CreateAll(kBilling, {"hub", "billing"}, 32, {0s, 1h}, [](const auto&) {});
+  }
+  asked = world_.time.Now();
+  ASSERT_TRUE(Make(kOrders, "orders"));
+  EXPECT_LT(world_.time.Now() - asked, 12 * alone);  // Behind eight from each, it would be 33.
+}
+
 TEST_F(Apps, APeerThatKeepsChangingHoldsUpNoOther) {
   for (const char* name : {"a", "b"}) AddSilentPeer(name);
   SlowWatcher watcher;
