@@ -124,4 +124,15 @@ bool HasOldIdentity(const Paths& paths) {
          });
 }
 
+std::vector<Identity> LoadOtherIdentities(const Paths& paths) {
+  std::vector<Identity> identities;
+  const auto entries = ListFolder(paths.dir);
+  for (const fs::path& name : entries ? *entries : std::span<const fs::path>()) {
+    const bool is_old = name.string().starts_with(kOldIdentityStart) && name.extension() == ".pem";
+    if (!is_old && name != paths.next_identity().filename()) continue;
+    if (const auto identity = LoadIdentityAt(paths.dir / name)) identities.push_back(*identity);
+  }
+  return identities;
+}
+
 }  // namespace pqkx::config

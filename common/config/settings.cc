@@ -49,6 +49,23 @@ Result<std::string_view> CheckAllowed(std::string_view list) {
   return list;
 }
 
+Result<EtcdUrl> ParseEtcdUrl(std::string_view text) {
+  constexpr uint16_t kEtcdPort = 2379;
+  constexpr std::string_view kAfterScheme = "://";
+  if (text.find('@') != std::string_view::npos) {  // Not quoted, since it may hold a password.
+    return Error(Reason::kInvalidArgument, "a URL may name no user; use a client certificate");
+  }
+  const size_t end = text.find(kAfterScheme);
+  const std::string scheme = ToLower(text.substr(0, end));
+  if (end == std::string_view::npos || (scheme != "https" && scheme != "http")) {
+    return Error(Reason::kInvalidArgument, "expected a URL such as https://etcd-1:2379, not ",
+                 Quoted(text));
+  }
+  std::string_view address = text.substr(end + kAfterScheme.size());
+  if (address.ends_with('/')) address.remove_suffix(1);
+  return EtcdUrl{scheme == "https", PQKX_TRY(client::Address::Parse(address, kEtcdPort))};
+}
+
 }  // namespace
 
 Limits Limits::ForPeers(size_t peers) const {
@@ -76,6 +93,19 @@ Result<Listen> ParseListen(std::string_view text) {
 
 Result<client::Address> ParseMetrics(std::string_view text) {
   return client::Address::ParseListen(Trimmed(text), kDefaultMetricsPort);
+}
+
+Result<EtcdUrls> ParseEtcdUrls(std::string_view list) {
+  EtcdUrls urls;
+  for (const std::string_view text : Split(list, kListSeparators)) {
+    urls.push_back(PQKX_TRY(ParseEtcdUrl(text)));
+    if (urls.back().tls != urls.front().tls) {
+      return Error(Reason::kInvalidArgument, "use https for all of etcd's members, or for none");
+    }
+  }
+  // An unset variable in a script must not turn a replica into a host of its own.
+  if (urls.empty()) return Error(Reason::kInvalidArgument, "expected the URLs of etcd's members");
+  return urls;
 }
 
 Result<std::string> ParseLogLevel(std::string_view text) {

@@ -105,6 +105,7 @@ class HandshakeCall final : public Call {
     if (options_.before_confirm && bob_) {
       PQKX_CO_TRY(options_.before_confirm(bob_->fingerprint(), work_->alice));
     }
+    if (connection().options().hold_confirm) PQKX_CO_TRY(co_await HoldConfirm());
     PQKX_CO_TRY(work_->MakeConfirm(
         options_.key_request ? connection().dialer().Encode(*options_.key_request) : Bytes()));
     report_.confirm_sent = true;
@@ -114,6 +115,17 @@ class HandshakeCall final : public Call {
     if (!done) co_return ExplainRefusal(done.error());
     report_.secret = work_->alice.ReceiveDone(work_->noise);
     co_return report_.secret ? Status() : report_.secret.error();
+  }
+
+  Task<Status> HoldConfirm() {
+    const auto released = std::make_shared<std::optional<Status>>();
+    connection().options().hold_confirm([call = weak_from_this(), released](const Status& status) {
+      *released = status;
+      if (const auto alive = call.lock()) alive->Wake();
+    });
+    const std::function<bool()> done = [&] { return released->has_value(); };
+    PQKX_CO_TRY(co_await AwaitOwnWork(done));
+    co_return **released;
   }
 
   Error ExplainRefusal(const Error& error) const {

@@ -61,6 +61,9 @@ class Initiator {
     // returns. Calls that overlap name different callers. If empty, the work blocks the executor.
     std::function<void(const void* caller, bool slow, async::Job work, async::Job done)> offload;
 
+    // Follows HandshakeOptions::before_confirm. Confirm waits until it has reported success.
+    async::Callback<async::Callback<Status>> hold_confirm;
+
     // See NextOffer. Only for an executor that keeps running between calls.
     bool offers_ahead = false;
 

@@ -81,6 +81,35 @@ client::PeerStatus ReadPeer(const v1::PeerStatus& message) {
   return peer;
 }
 
+void WriteReplicas(const client::DaemonStatus& status, v1::GetStatusResponse& message) {
+  if (!status.etcd) return;
+  v1::EtcdStatus& etcd = *message.mutable_etcd();
+  etcd.set_serving(status.etcd->serving);
+  etcd.set_endpoint(status.etcd->endpoint);
+  etcd.set_version(status.etcd->version);
+  etcd.set_revision(status.etcd->revision);
+  etcd.set_size_bytes(status.etcd->size_bytes);
+  for (const client::ReplicaStatus& replica : status.replicas) {
+    v1::ReplicaStatus& added = *message.add_replicas();
+    added.set_name(replica.name);
+    added.set_fingerprint(replica.fingerprint);
+    added.set_self(replica.self);
+    added.set_ready(replica.ready);
+    added.set_starts_rotations(replica.starts_rotations);
+  }
+}
+
+void ReadReplicas(const v1::GetStatusResponse& message, client::DaemonStatus& status) {
+  if (!message.has_etcd()) return;
+  const v1::EtcdStatus& etcd = message.etcd();
+  status.etcd = {etcd.serving(), etcd.endpoint(), etcd.version(), etcd.revision(),
+                 etcd.size_bytes()};
+  for (const v1::ReplicaStatus& replica : message.replicas()) {
+    status.replicas.push_back({replica.name(), replica.fingerprint(), replica.self(),
+                               replica.ready(), replica.starts_rotations()});
+  }
+}
+
 }  // namespace
 
 v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
@@ -96,6 +125,7 @@ v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
   message.set_reload_error(status.reload_error);
   message.set_state_dir(status.state_dir);
   message.mutable_problems()->Add(status.problems.begin(), status.problems.end());
+  WriteReplicas(status, message);
   return message;
 }
 
@@ -111,6 +141,7 @@ client::DaemonStatus FromProto(const v1::GetStatusResponse& message) {
                               .problems = {message.problems().begin(), message.problems().end()},
                               .state_dir = message.state_dir()};
   for (const v1::PeerStatus& peer : message.peers()) status.peers.push_back(ReadPeer(peer));
+  ReadReplicas(message, status);
   return status;
 }
 

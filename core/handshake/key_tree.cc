@@ -98,6 +98,16 @@ void KeyTree::DropPassedOver() {
   --passed_over_;
 }
 
+void KeyTree::DropBefore(uint32_t index) {
+  if (const auto after = subtrees_.lower_bound(index); after != subtrees_.begin()) {
+    const auto last = std::prev(after);
+    if ((index - last->first) >> last->second.height == 0) TakeLeaf(last, index - 1);
+  }
+  subtrees_.erase(subtrees_.begin(), subtrees_.lower_bound(index));
+  next_ = std::max(next_, index);
+  passed_over_ = std::distance(subtrees_.begin(), subtrees_.lower_bound(next_));
+}
+
 // Replaces the subtree with the siblings of the path to the leaf.
 KeyTree::Node KeyTree::TakeLeaf(Subtrees::iterator subtree, uint32_t index) {
   const bool was_passed_over = index < next_;

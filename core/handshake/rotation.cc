@@ -85,20 +85,36 @@ bool Rotation::Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now
   return false;
 }
 
+Status Rotation::MayAccept() const {
+  if (!interval_ || !leads_) return {};
+  return Error(Reason::kAborted,
+               "both hosts are set to rotate, so the one with the lower fingerprint starts the "
+               "rotations; it must be able to reach the other");
+}
+
 Status Rotation::Accept(SessionSecret secret, Duration lifetime, Time answered, Time now) {
-  if (interval_ && leads_) {
-    return Error(Reason::kAborted,
-                 "both hosts are set to rotate, so the one with the lower fingerprint starts the "
-                 "rotations; it must be able to reach the other");
-  }
+  PQKX_TRY(MayAccept());
   if (answered <= newest_answer_) {
     return Error(Reason::kAborted, "a newer rotation has overtaken this one");
   }
   Commit({std::move(secret), now, now + lifetime, /*from_peer=*/true}, answered);
-  following_ = peer_rotates_ = true;
-  due_ = in_force_->expires;
-  if (running_) running_->crossed = true;
+  Follow();
   return {};
+}
+
+void Rotation::Adopt(std::optional<InForce> next) {
+  if (!next) return in_force_.reset();
+  Commit(*std::move(next), newest_answer_);
+  if (in_force_->from_peer) return Follow();
+  following_ = false;
+  if (running_) running_->crossed = true;
+}
+
+// The peer's rotation has been committed.
+void Rotation::Follow() {
+  following_ = peer_rotates_ = true;
+  if (MayAccept()) due_ = in_force_->expires;
+  if (running_) running_->crossed = true;
 }
 
 void Rotation::StreamEnded(Time now) { due_ = std::min<Time>(due_, now + kFirstBackoff); }

@@ -51,6 +51,9 @@ class KeyTree {
   // Wipes the lowest of them. There must be one.
   void DropPassedOver();
 
+  // Wipes every leaf below `index`, since others make keys from those.
+  void DropBefore(uint32_t index);
+
   bool empty() const { return subtrees_.empty(); }
 
  private:

@@ -71,6 +71,9 @@ class SessionSecret {
 
   const KeyId& id() const { return id_; }
 
+  // Only to seal it for this host's other replicas.
+  ByteView Expose() const { return value_.Expose(); }
+
   // Both fail on a length that CheckKeyLength refuses. They take any label; a daemon does not.
   Result<SecretBytes> DeriveKey(std::string_view label, size_t length) const;
   Result<SecretBytes> DeriveRotatingKey(std::string_view label, size_t length) const;

@@ -5,7 +5,8 @@
 //   if (auto request = rotation.Start(now)) RunHandshake(*request);  // It ends in Finish.
 //   timer.Set(rotation.NextWake());
 //
-// Accept and Expire change the key in force in any state. The states are of this host's own turn:
+// Accept, Adopt and Expire change the key in force in any state. The states are of this host's own
+// turn:
 //
 //   State     Event                                     Next
 //   kOff      SetInterval                               kDue
@@ -96,6 +97,12 @@ class Rotation {
   // On success the secret in force has changed; send Done.
   Status Accept(SessionSecret secret, Duration lifetime, Time answered, Time now);
 
+  // Whether the peer may rotate at all. Accept checks this too.
+  Status MayAccept() const;
+
+  // Puts a secret in force that this host's replicas have committed to, or with none wipes it.
+  void Adopt(std::optional<InForce> next);
+
   // A stream on which a rotation succeeded has ended, whichever host opened it.
   void StreamEnded(Time now);
 
@@ -120,6 +127,7 @@ class Rotation {
   };
 
   void Commit(InForce next, Time answered);
+  void Follow();
   Time NextRetry(Time started, Time now, const Timing& timing);
 
   bool leads_;  // This host has the lower fingerprint.

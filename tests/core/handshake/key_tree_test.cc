@@ -77,6 +77,22 @@ TEST_F(KeyTreeTest, LeavesThatWerePassedOverAreHeldAsSubtreesAndDroppedLowestFir
   EXPECT_EQ(claimer_.passed_over(), 0U);
 }
 
+TEST_F(KeyTreeTest, MakersThatShareATreeEachGoOnFromTheirOwnLeaf) {
+  const std::vector<InstantKey> keys = Make(70);
+  KeyTree other = Planted();
+  for (const uint32_t index : {0, 1, 5, 8, 31, 64}) {
+    other.DropBefore(index);
+    other.DropBefore(index / 2);
+    EXPECT_EQ(other.Make("job", keys[index].secret.size())->id, keys[index].id);
+    EXPECT_EQ(other.passed_over(), 0U);
+    for (const InstantKey& key : std::span(keys).first(index)) {
+      EXPECT_FALSE(other.Holds(key.id, "job"));
+    }
+  }
+  other.DropBefore(1 << KeyTree::kHeight);
+  EXPECT_TRUE(other.empty());
+}
+
 TEST(KeyRequestFields, AClaimWindowNeedsARotationAndCountsTowardsTheLimit) {
   const KeyRequest rotation{.lifetime_seconds = 180, .rotation = true, .claim_seconds = 300};
   EXPECT_TRUE(rotation.Check(std::chrono::seconds(480)));

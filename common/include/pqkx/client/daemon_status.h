@@ -51,6 +51,22 @@ struct PeerStatus {
   InstantKeyStatus instant_keys;
 };
 
+struct ReplicaStatus {
+  std::string name;
+  std::string fingerprint;
+  bool self = false;
+  bool ready = false;
+  bool starts_rotations = false;
+};
+
+struct EtcdStatus {
+  bool serving = false;
+  std::string endpoint;
+  std::string version;
+  int64_t revision = 0;
+  int64_t size_bytes = 0;
+};
+
 struct DaemonStatus {
   std::string version;
   std::string fingerprint;
@@ -63,6 +79,8 @@ struct DaemonStatus {
   std::string reload_error;
   std::vector<std::string> problems;
   std::string state_dir;
+  std::optional<EtcdStatus> etcd;
+  std::vector<ReplicaStatus> replicas;
 };
 
 }  // namespace pqkx::client

@@ -27,4 +27,7 @@ Status SwitchIdentity(const Paths& paths);
 std::filesystem::path OldIdentityPath(const Paths& paths, const Fingerprint& fingerprint);
 bool HasOldIdentity(const Paths& paths);
 
+// The next identity and the old ones, of those that can be read.
+std::vector<Identity> LoadOtherIdentities(const Paths& paths);
+
 }  // namespace pqkx::config

@@ -25,6 +25,10 @@ struct Paths {
   std::filesystem::path state() const;
   std::filesystem::path joined_peers() const { return state() / "peers"; }
   std::filesystem::path invitation_uses() const { return state() / "uses"; }
+
+  // It exists only for a replica, and has its copies of all the replicas' invitations.
+  Paths replica() const { return {state() / "replica", socket}; }
+  std::filesystem::path etcd_credentials() const { return dir / "etcd"; }
 };
 
 enum class Role {

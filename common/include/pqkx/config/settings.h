@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "pqkx/client/address.h"
 #include "pqkx/config/paths.h"
@@ -37,12 +38,23 @@ struct Limits {
 
 using Listen = std::optional<client::Address>;  // Empty is "off".
 
+// One member of an etcd cluster.
+struct EtcdUrl {
+  std::string ToString() const { return (tls ? "https://" : "http://") + address.ToString(); }
+  bool operator==(const EtcdUrl&) const = default;
+
+  bool tls = true;
+  client::Address address;
+};
+using EtcdUrls = std::vector<EtcdUrl>;
+
 struct Settings {
   Listen listen = client::Address{"127.0.0.1"};
   std::optional<client::Address> metrics;
   std::string allow;  // As for --allow. Empty: the default.
   std::string log_level = "info";
   bool audit = false;
+  EtcdUrls etcd;
   Limits limits;
 
   bool operator==(const Settings&) const = default;
@@ -50,6 +62,7 @@ struct Settings {
 
 Result<Listen> ParseListen(std::string_view text);
 Result<client::Address> ParseMetrics(std::string_view text);
+Result<EtcdUrls> ParseEtcdUrls(std::string_view list);
 
 // Returns the level in lower case.
 Result<std::string> ParseLogLevel(std::string_view text);
