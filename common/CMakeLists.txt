@@ -5,6 +5,7 @@ find_package(tomlplusplus REQUIRED GLOBAL)
 # Files, and what people type.
 add_library(pqkx_common STATIC
   config/accounts.cc
+  config/address_range.cc
   config/app_folder.cc
   config/apps.cc
   config/duration.cc
@@ -24,7 +25,8 @@ add_library(pqkx_common STATIC
   config/settings.cc
   config/token.cc
   config/toml_reader.cc
-  net/address.cc)
+  net/address.cc
+  net/proxy_header.cc)
 set_target_properties(pqkx_common PROPERTIES EXPORT_NAME common)
 target_include_directories(pqkx_common
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

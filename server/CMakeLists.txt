@@ -62,6 +62,7 @@ add_library(pqkx_server STATIC
   system/metrics.cc
   system/port_guard.cc
   system/process.cc
+  system/proxy_lobby.cc
   system/reloader.cc
   system/scheduler.cc
   system/status_metrics.cc

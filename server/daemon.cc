@@ -87,6 +87,7 @@ Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& s
   if (settings.listen) {
     network_listeners = PQKX_TRY(Listener::OnTcp(reactor, *settings.listen));
     address = network_listeners.front()->address();
+    port_guard.Trust(settings.trusted_proxies);
   }
   local_listener = PQKX_TRY(Listener::OnUnixSocket(reactor, paths.socket));
   if (settings.metrics) metrics_address = PQKX_TRY(metrics.Serve(*settings.metrics));
@@ -122,7 +123,7 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
 
   for (const auto& listener : network_listeners) {
     listener->Start([this](int fd, const CallerAddress& caller) {
-      port_guard.Admit(fd, caller) ? network_server->Adopt(fd) : void(close(fd));
+      port_guard.Receive(fd, caller, [this](int admitted) { network_server->Adopt(admitted); });
     });
   }
   local_listener->Start([this](int fd, const auto& /*caller*/) { LocalServerFor(fd).Adopt(fd); });
@@ -165,6 +166,7 @@ void Daemon::Parts::Reload(async::Callback<Status> done) {
 client::DaemonStatus Daemon::Parts::GetStatus() {
   client::DaemonStatus status = node->GetStatus();
   status.listen = address;
+  status.trusted_proxies = port_guard.TrustedProxies();
   status.dir = dir;
   status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();

@@ -57,6 +57,9 @@ void AddFlags(CLI::App& app, Flags& flags) {
       ->type_name("PATH");
   AddParsed<client::Address>(app, "--metrics", "HOST:PORT", options.metrics, config::ParseMetrics,
                              "Where to serve Prometheus metrics (default: off)");
+  AddParsed<config::AddressRanges>(
+      app, "--trusted-proxies", "LIST", options.trusted_proxies, config::ParseAddressRanges,
+      "Addresses or ranges that send the PROXY header, version 2 (default: none)");
   const auto check_list = [&options](const std::string& list) -> Result<std::string> {
     PQKX_TRY(AllowList::Parse(list, options.kems));
     return list;

@@ -12,6 +12,7 @@ Result<Configuration> Configuration::Load(const Options& options) {
   config::Settings settings = PQKX_TRY(config::LoadSettings(options.paths));
   if (options.listen) settings.listen = *options.listen;
   if (options.metrics) settings.metrics = *options.metrics;
+  if (options.trusted_proxies) settings.trusted_proxies = *options.trusted_proxies;
   if (options.allow) settings.allow = *options.allow;
   if (options.log_level) settings.log_level = *options.log_level;
   settings.audit |= options.audit;

@@ -16,6 +16,7 @@ struct Options {
   std::vector<const Kem*> kems;  // Those that `allow` chooses among.
   std::optional<config::Listen> listen;
   std::optional<client::Address> metrics;
+  std::optional<config::AddressRanges> trusted_proxies;
   std::optional<std::string> allow;
   std::optional<std::string> log_level;
   bool audit = false;

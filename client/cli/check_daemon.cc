@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 #include <netdb.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "cli/daemon_peers.h"
 #include "cli/findings.h"
+#include "common/net/proxy_header.h"
 #include "pqkx/client/connection.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/descriptor.h"
@@ -13,17 +15,25 @@
 namespace pqkx::cli {
 namespace {
 
+using AddressInfo = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+
+Result<AddressInfo> LookUp(const client::Address& address) {
+  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int code =
+      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (code != 0) return Error(Reason::kUnavailable, gai_strerror(code));
+  return AddressInfo(found, freeaddrinfo);
+}
+
 Status CheckPortIsFree(const client::Address& address) {
   const auto refusal = [&](std::string_view why) {
     return Error(Reason::kFailedPrecondition, "pqkxd could not listen on ", address.ToString(),
                  ": ", why, "; choose another address with `listen` or --listen");
   };
-  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int code =
-      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-  if (code != 0) return refusal(gai_strerror(code));
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> first(found, freeaddrinfo);
+  const Result<AddressInfo> found = LookUp(address);
+  if (!found) return refusal(found.error().message());
+  const addrinfo* const first = found->get();
 
   const config::Descriptor probe(socket(first->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
@@ -47,14 +57,48 @@ Finding CheckRunning(const client::DaemonStatus& status, const Result<Identity>&
   return {Verdict::kOk, "daemon", "pqkxd " + status.version + " is running"};
 }
 
-Finding CheckOpenPort(client::Address address, bool peers_must_call,
+// Whether the daemon takes this host's own calls to `address` for a proxy's.
+bool CallsAsAProxy(const client::Address& address, const client::DaemonStatus& status) {
+  const std::string source = address.host.starts_with("127.")
+                                 ? "127.0.0.1"
+                                 : address.host.substr(0, address.host.find('%'));
+  return std::ranges::any_of(status.trusted_proxies, [&](const std::string& text) {
+    const auto range = config::AddressRange::Parse(text);
+    return range && range->Contains(source);
+  });
+}
+
+// As a proxy's health check does: sends the header, and awaits the daemon's HTTP/2 greeting.
+Status CheckGreetsAProxy(const client::Address& address, std::chrono::microseconds timeout) {
+  const AddressInfo found = PQKX_TRY(LookUp(address));
+  const config::Descriptor probe(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const timeval limit{static_cast<time_t>(timeout.count() / 1'000'000),
+                      static_cast<suseconds_t>(timeout.count() % 1'000'000)};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    setsockopt(probe.get(), SOL_SOCKET, option, &limit, sizeof limit);
+  }
+  const std::string_view header = net::kLocalProxyHeader;
+  char greeting = 0;
+  if (connect(probe.get(), found->ai_addr, found->ai_addrlen) == 0 &&
+      send(probe.get(), header.data(), header.size(), MSG_NOSIGNAL) > 0 &&
+      recv(probe.get(), &greeting, 1, 0) == 1) {
+    return {};
+  }
+  return Error(Reason::kUnavailable, address.ToString(),
+               " does not greet a proxy's health check; see pqkxd's log");
+}
+
+Finding CheckOpenPort(const client::DaemonStatus& status, bool peers_must_call,
                       std::chrono::microseconds timeout) {
+  client::Address address = client::Address::Parse(status.listen).value();
   const std::string shown = address.ToString();
   const bool only_local = address.host.starts_with("127.") || address.host == "::1";
   if (address.host == "0.0.0.0") address.host = "127.0.0.1";
   if (address.host == "::") address.host = "::1";
-  const Status serving = client::Connection(address).CheckHealth(timeout);
-  if (serving && only_local && peers_must_call) {
+  const Status serving = CallsAsAProxy(address, status)
+                             ? CheckGreetsAProxy(address, timeout)
+                             : client::Connection(address).CheckHealth(timeout);
+  if (serving && only_local && peers_must_call && status.trusted_proxies.empty()) {
     return {Verdict::kWarning, "port",
             fmt::format("other hosts cannot reach {}, yet a peer has no endpoint; set listen = "
                         "\"0.0.0.0:{}\" in pqkxd.toml, and restart pqkxd",
@@ -124,8 +168,7 @@ Findings CheckDaemon(const HostFiles& files, const CheckOptions& options) {
   const bool must_call = std::ranges::any_of(
       status->peers, [](const client::PeerStatus& peer) { return peer.endpoint.empty(); });
   if (!status->listen.empty()) {
-    findings.push_back(CheckOpenPort(client::Address::Parse(status->listen).value(), must_call,
-                                     options.local_timeout()));
+    findings.push_back(CheckOpenPort(*status, must_call, options.local_timeout()));
   } else if (must_call) {
     findings.push_back({Verdict::kFailed, "port",
                         "`listen` is off, yet a peer has no endpoint, so neither host can call"});

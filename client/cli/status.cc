@@ -79,6 +79,8 @@ Json PeerStatusJson(const client::PeerStatus& peer) {
 Json StatusJson(const client::DaemonStatus& status) {
   Json schemes = Json::Array();
   for (const std::string& scheme : status.schemes) schemes.Push(scheme);
+  Json proxies = Json::Array();
+  for (const std::string& range : status.trusted_proxies) proxies.Push(range);
   Json problems = Json::Array();
   for (const std::string& problem : Problems(status)) problems.Push(problem);
   Json peers = Json::Array();
@@ -87,6 +89,7 @@ Json StatusJson(const client::DaemonStatus& status) {
                        {"version", status.version},
                        {"fingerprint", status.fingerprint},
                        {"listen", status.listen},
+                       {"trusted_proxies", proxies},
                        {"dir", status.dir},
                        {"backend", status.backend},
                        {"uptime_seconds", WholeSeconds(status.uptime)},
@@ -102,6 +105,7 @@ void PrintStatus(const client::DaemonStatus& status) {
                                       AgeText(status.uptime))});
   daemon.AddRow({"fingerprint", status.fingerprint});
   daemon.AddRow({"listening", status.listen.empty() ? "off" : status.listen});
+  for (const std::string& range : status.trusted_proxies) daemon.AddRow({"trusted proxy", range});
   daemon.AddRow({"folder", status.dir});
   if (!status.reload_error.empty()) daemon.AddRow({"not reloaded", status.reload_error});
   for (const std::string& problem : status.problems) daemon.AddRow({"problem", problem});

@@ -72,6 +72,7 @@ Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesyste
     if (const auto* text = node.as_string()) entry.value = text->get();
     if (const auto* number = node.as_integer()) entry.value = number->get();
     if (const auto* flag = node.as_boolean()) entry.value = flag->get();
+    if (node.is_array() && node.as_array()->empty()) entry.value = EmptyList();
     if (const auto* list = node.as_array(); list && list->is_homogeneous<std::string>()) {
       std::string items;
       for (const toml::node& item : *list) items += "," + item.as_string()->get();
@@ -114,6 +115,7 @@ const std::string* TomlReader::FindText(const std::string& name) {
   const Entry* entry = Find(name);
   if (entry == nullptr) return nullptr;
   const auto* text = std::get_if<std::string>(&entry->value);
+  if (std::holds_alternative<EmptyList>(entry->value)) Refuse(name, "the list may not be empty");
   if (text == nullptr) Refuse(name, "expected text in double quotes");
   return text;
 }

@@ -36,6 +36,15 @@ class TomlReader {
     }
   }
 
+  // The same for a list that may be empty, which ReadText refuses.
+  void ReadList(const std::string& name, auto parse, auto& out) {
+    if (!Has(name) || !std::holds_alternative<EmptyList>(entries_.at(name).value)) {
+      return ReadText(name, parse, out);
+    }
+    known_.push_back(name);
+    out.clear();
+  }
+
   void ReadInteger(const std::string& name, int least, int most, int& out);
   void ReadBoolean(const std::string& name, bool& out);
   bool Has(const std::string& name) const { return entries_.contains(name); }
@@ -50,9 +59,10 @@ class TomlReader {
   Status Finish() const;
 
  private:
+  struct EmptyList {};
   struct Entry {
     uint32_t line;
-    std::variant<std::monostate, std::string, int64_t, bool> value;
+    std::variant<std::monostate, std::string, int64_t, bool, EmptyList> value;
     bool is_section = false;
   };
 

@@ -124,22 +124,25 @@ v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
   for (const client::PeerStatus& peer : status.peers) WritePeer(peer, *message.add_peers());
   message.set_reload_error(status.reload_error);
   message.set_state_dir(status.state_dir);
+  for (const std::string& range : status.trusted_proxies) message.add_trusted_proxies(range);
   message.mutable_problems()->Add(status.problems.begin(), status.problems.end());
   WriteReplicas(status, message);
   return message;
 }
 
 client::DaemonStatus FromProto(const v1::GetStatusResponse& message) {
-  client::DaemonStatus status{.version = message.version(),
-                              .fingerprint = message.fingerprint(),
-                              .listen = message.listen(),
-                              .dir = message.dir(),
-                              .backend = message.backend(),
-                              .schemes = {message.schemes().begin(), message.schemes().end()},
-                              .uptime = FromProto(message.uptime()),
-                              .reload_error = message.reload_error(),
-                              .problems = {message.problems().begin(), message.problems().end()},
-                              .state_dir = message.state_dir()};
+  client::DaemonStatus status{
+      .version = message.version(),
+      .fingerprint = message.fingerprint(),
+      .listen = message.listen(),
+      .dir = message.dir(),
+      .backend = message.backend(),
+      .schemes = {message.schemes().begin(), message.schemes().end()},
+      .uptime = FromProto(message.uptime()),
+      .reload_error = message.reload_error(),
+      .problems = {message.problems().begin(), message.problems().end()},
+      .state_dir = message.state_dir(),
+      .trusted_proxies = {message.trusted_proxies().begin(), message.trusted_proxies().end()}};
   for (const v1::PeerStatus& peer : message.peers()) status.peers.push_back(ReadPeer(peer));
   ReadReplicas(message, status);
   return status;

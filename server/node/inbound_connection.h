@@ -13,6 +13,7 @@ struct InboundConnection {
   uint64_t id = 0;  // Never used again.
   Source source;
   async::Time opened;
+  bool is_proxied = false;  // Then `measure` sees only the way to the proxy.
   std::function<exchange::LinkReading()> measure = [] { return exchange::LinkReading(); };
 
   std::atomic<uint64_t> bytes_consumed = 0;  // Of whole messages, which gRPC no longer holds.

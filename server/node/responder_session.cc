@@ -105,8 +105,11 @@ void ResponderSession::AwaitConfirm(async::Time last_look) {
     const exchange::LinkReading link = connection_->measure();
     if (link.MovedSince(std::exchange(handshake_->link, link))) handshake_->moved = last_look;
     const async::Time now = node_.Now();
-    if (now - handshake_->moved < std::max(step, kRoundTripsInAStep * link.round_trip) &&
-        now - handshake_->answered < kMostSteps * step) {
+    // A proxy takes the Answer at once, and hides how slowly it goes on from there.
+    const bool may_be_on_its_way =
+        connection_->is_proxied ||
+        now - handshake_->moved < std::max(step, kRoundTripsInAStep * link.round_trip);
+    if (may_be_on_its_way && now - handshake_->answered < kMostSteps * step) {
       return AwaitConfirm(now);
     }
     End(Error(Reason::kDeadlineExceeded, "no Confirm came within ",

@@ -39,8 +39,9 @@ class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer>
 
 class HealthService final : public Service {
  public:
-  HealthService(rpc::EventLoop& loop, Node& node, std::vector<std::string> names)
-      : loop_(loop), node_(node), names_(std::move(names)) {}
+  HealthService(rpc::EventLoop& loop, Node& node, std::vector<std::string> names,
+                ConnectionTable* connections)
+      : loop_(loop), node_(node), names_(std::move(names)), connections_(connections) {}
 
   grpc::Service& methods() override { return methods_; }
 
@@ -60,7 +61,9 @@ class HealthService final : public Service {
       const auto watch = std::make_shared<HealthWatch>(call, Knows(request));
       call->Attach(watch);
       if (!parsed) return watch->End(parsed.error());
-      watch->Start(node_.streams(), AddressOfCaller(call->context.peer()).source);
+      const CallerAddress remote = AddressOfCaller(call->context.peer());
+      watch->Start(node_.streams(),
+                   connections_ ? connections_->Find(remote)->source : remote.source);
     });
   }
 
@@ -74,14 +77,16 @@ class HealthService final : public Service {
   rpc::EventLoop& loop_;
   Node& node_;
   std::vector<std::string> names_;
+  ConnectionTable* connections_;
   Methods methods_;
 };
 
 }  // namespace
 
 std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
-                                          std::vector<std::string> names) {
-  return std::make_unique<HealthService>(loop, node, std::move(names));
+                                          std::vector<std::string> names,
+                                          ConnectionTable* connections) {
+  return std::make_unique<HealthService>(loop, node, std::move(names), connections);
 }
 
 }  // namespace pqkx::server

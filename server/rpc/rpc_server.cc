@@ -111,7 +111,8 @@ std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, Node& nod
   for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
 
   server->services_.push_back(NewExchangeService(loop, node, connections));
-  server->services_.push_back(NewHealthService(loop, node, {"pqkx.v1.ExchangeService"}));
+  server->services_.push_back(
+      NewHealthService(loop, node, {"pqkx.v1.ExchangeService"}, &connections));
   server->Start(loop, builder, largest_request_bytes);
   return server;
 }

@@ -40,8 +40,9 @@ std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller 
 std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
                                          Administration administration);
 
-// For both. It knows the full service names in `names`.
+// For both. It knows the full service names in `names`. `connections` is the TCP port's.
 std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
-                                          std::vector<std::string> names);
+                                          std::vector<std::string> names,
+                                          ConnectionTable* connections = nullptr);
 
 }  // namespace pqkx::server

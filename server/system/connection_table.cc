@@ -18,12 +18,14 @@ constexpr uint64_t kPingBytesASecond = 6;  // At the shortest keepalive. No sess
 
 }  // namespace
 
-bool ConnectionTable::Admit(int fd, const CallerAddress& caller, size_t capacity, async::Time now) {
+bool ConnectionTable::Admit(int fd, const CallerAddress& remote, size_t capacity, async::Time now,
+                            const std::optional<Proxied>& proxied) {
+  const Source& source = (proxied ? proxied->caller : remote).source;
   const std::lock_guard lock(mutex_);
   Forget(fd);  // The number is in use again, so its last connection has closed.
   if (slots_.size() >= capacity) ForgetClosed(now);
 
-  const auto admission = slots_.Admit(caller.source, fd, capacity);
+  const auto admission = slots_.Admit(source, fd, capacity);
   if (admission.outcome != Admitted::kYes) last_refusal_ = now;
   if (admission.outcome == Admitted::kNo) return false;
   if (admission.outcome == Admitted::kByDisplacing) Reset(admission.displaced);
@@ -31,22 +33,24 @@ bool ConnectionTable::Admit(int fd, const CallerAddress& caller, size_t capacity
   const net::BorrowedSocket socket(fd);
   const auto connection = std::make_shared<InboundConnection>();
   connection->id = ++last_id_;
-  connection->source = caller.source;
+  connection->source = source;
+  connection->is_proxied = proxied.has_value();
+  connection->bytes_consumed = proxied ? proxied->header_bytes : 0;
   connection->opened = now;
   connection->measure = [socket] { return socket.Measure(); };
-  records_.emplace(fd, Record{socket, caller, admission.ticket, connection});
-  by_caller_[caller] = fd;
+  records_.emplace(fd, Record{socket, remote, admission.ticket, connection});
+  by_remote_[remote] = fd;
   return true;
 }
 
-std::shared_ptr<InboundConnection> ConnectionTable::Find(const CallerAddress& caller) {
+std::shared_ptr<InboundConnection> ConnectionTable::Find(const CallerAddress& remote) {
   const std::lock_guard lock(mutex_);
-  if (const auto found = by_caller_.find(caller); found != by_caller_.end()) {
+  if (const auto found = by_remote_.find(remote); found != by_remote_.end()) {
     return records_.at(found->second).connection;
   }
   auto blank = std::make_shared<InboundConnection>();
   blank->id = ++last_id_;
-  blank->source = caller.source;
+  blank->source = remote.source;
   return blank;
 }
 
@@ -108,9 +112,9 @@ void ConnectionTable::Forget(int fd) {
   const auto entry = records_.extract(fd);
   if (!entry) return;
   const Record& record = entry.mapped();
-  slots_.Release(record.caller.source, record.ticket);
-  const auto named = by_caller_.find(record.caller);
-  if (named != by_caller_.end() && named->second == fd) by_caller_.erase(named);
+  slots_.Release(record.connection->source, record.ticket);
+  const auto named = by_remote_.find(record.remote);
+  if (named != by_remote_.end() && named->second == fd) by_remote_.erase(named);
 }
 
 void ConnectionTable::ForgetClosed(async::Time now) {

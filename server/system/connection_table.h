@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "common/net/socket.h"
@@ -12,15 +13,23 @@
 
 namespace pqkx::server {
 
+// What a trusted proxy said at the start of a connection.
+struct Proxied {
+  CallerAddress caller;
+  size_t header_bytes = 0;
+};
+
 // The connections to the TCP port. gRPC closes them without telling anyone, so the closed ones are
 // found when the table is full, or when their descriptors are used again. Thread-safe.
 class ConnectionTable {
  public:
   // False if there is no room for `fd`. May reset another source's connection to make room.
-  bool Admit(int fd, const CallerAddress& caller, size_t capacity, async::Time now);
+  // `remote` is the socket's other end, which is all that gRPC knows.
+  bool Admit(int fd, const CallerAddress& remote, size_t capacity, async::Time now,
+             const std::optional<Proxied>& proxied = std::nullopt);
 
   // Never null: a connection that has just been reset gets a blank record.
-  std::shared_ptr<InboundConnection> Find(const CallerAddress& caller);
+  std::shared_ptr<InboundConnection> Find(const CallerAddress& remote);
 
   // Resets the connections older than `age`, but those that a peer holds open for rotation. Returns
   // when to call it again, or kNever if the table is empty.
@@ -37,7 +46,7 @@ class ConnectionTable {
  private:
   struct Record {
     net::BorrowedSocket socket;
-    CallerAddress caller;
+    CallerAddress remote;
     FairSlots<int>::Ticket ticket;
     std::shared_ptr<InboundConnection> connection;
   };
@@ -50,7 +59,7 @@ class ConnectionTable {
   std::mutex mutex_;
   FairSlots<int> slots_;
   std::map<int, Record> records_;
-  std::map<CallerAddress, int> by_caller_;
+  std::map<CallerAddress, int> by_remote_;
   uint64_t last_id_ = 0;
   async::Time next_sweep_;
   std::atomic<async::Time> last_refusal_ = async::Time::min();

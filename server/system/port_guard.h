@@ -6,6 +6,7 @@
 #include "pqkx/config/settings.h"
 #include "server/system/memory_guard.h"
 #include "server/system/metrics.h"
+#include "server/system/proxy_lobby.h"
 
 namespace pqkx::server {
 
@@ -13,32 +14,40 @@ namespace pqkx::server {
 // the reactor's thread.
 class PortGuard {
  public:
-  PortGuard(net::Reactor& reactor, Metrics& metrics)
-      : reactor_(reactor), metrics_(metrics), age_timer_(reactor) {}
+  PortGuard(net::Reactor& reactor, Metrics& metrics);
 
-  // These three are for any thread.
+  // Before the first connection. One from these addresses must start with a PROXY header, and
+  // counts as the caller's whom that names. Nobody else's header is ever read.
+  void Trust(config::AddressRanges proxies) { proxies_ = std::move(proxies); }
+
+  // These four are for any thread.
+  std::vector<std::string> TrustedProxies() const;
   void SetLimits(const config::Limits& limits);
   ConnectionTable& connections() { return connections_; }
   std::optional<std::string> Problem(async::Time now) const;
 
-  // False if there is no room for `fd`.
-  bool Admit(int fd, const CallerAddress& caller);
+  // Takes over `fd`, and passes it to `serve` if there is room, or else closes it.
+  void Receive(int fd, const CallerAddress& remote, async::Callback<int> serve);
 
   // Guards memory for as long as the result lives.
   MemoryGuard GuardMemory() { return {reactor_, memory_mib_, connections_, metrics_}; }
 
  private:
+  bool Admit(int fd, const CallerAddress& remote, const std::optional<Proxied>& proxied);
   void ResetAged();
 
   net::Reactor& reactor_;
   Metrics& metrics_;
   ConnectionTable connections_;
+  config::AddressRanges proxies_;
+  ProxyLobby lobby_;
   async::Timer age_timer_;
   LogThrottle log_;
   std::atomic<size_t> capacity_ = 0;
   std::atomic<bool> short_of_descriptors_ = false;
   std::atomic<size_t> memory_mib_ = 0;
   std::atomic<async::Duration> longest_age_{};
+  std::atomic<async::Duration> step_{};
 };
 
 }  // namespace pqkx::server

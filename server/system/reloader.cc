@@ -97,9 +97,11 @@ Status Reloader::ReadSettings() {
   Configuration loaded = PQKX_TRY(Configuration::Load(options_));
   const config::Settings& now = loaded.settings;
   const config::Settings& then = started_with_.settings;
-  if (std::tie(now.listen, now.metrics, now.audit, now.limits) !=
-      std::tie(then.listen, then.metrics, then.audit, then.limits)) {
-    spdlog::warn("a change of listen, metrics, audit or limits takes effect only after a restart");
+  if (std::tie(now.listen, now.metrics, now.audit, now.trusted_proxies, now.limits) !=
+      std::tie(then.listen, then.metrics, then.audit, then.trusted_proxies, then.limits)) {
+    spdlog::warn(
+        "a change of listen, metrics, audit, trusted_proxies or limits takes effect only after a "
+        "restart");
   } else if (loaded.RequestLimit() > started_with_.RequestLimit()) {
     spdlog::warn("a newly allowed scheme has larger messages, and works only after a restart");
   }

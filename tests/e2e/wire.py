@@ -139,12 +139,12 @@ class Http2:
     DATA, HEADERS, RESET, SETTINGS, PING, GOAWAY, WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
     PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
-    def __init__(self, port, source="127.0.0.1", greet=True):
+    def __init__(self, port, source="127.0.0.1", greet=True, header=b""):
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS, (source, 0))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._next_stream = 1
         if greet:
-            self.socket.sendall(self.PREFACE)
+            self.socket.sendall(header + self.PREFACE)
             self.send(self.SETTINGS, 0, 0)
 
     def __enter__(self):

@@ -1,5 +1,6 @@
-// Any bytes as an identity, settings or peer file, or as a token. An error names the file, and a
-// peer that is accepted reads back the same from the file that pqkx would write.
+// Any bytes as an identity, settings or peer file, a token or a PROXY header. An error names the
+// file, and a peer that is accepted reads back the same from the file that pqkx would write.
+#include "common/net/proxy_header.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/peers.h"
 #include "pqkx/config/settings.h"
@@ -23,6 +24,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   if (const auto token = config::ParseToken(bytes)) {
     Check(config::ParseToken(config::TokenText(*token).Expose())->hub == token->hub);
+  }
+  net::ProxyHeader header;
+  bool valid = true;
+  while (valid && header.missing() > 0 && header.missing() <= size - header.size()) {
+    valid = static_cast<bool>(header.Add(bytes.subspan(header.size(), header.missing())));
+  }
+  if (valid && header.missing() == 0 && !header.caller().empty()) {
+    Check(config::AddressRange::Parse(header.caller())->Contains(header.caller()));
   }
   return 0;
 }

@@ -198,6 +198,7 @@ TEST(SettingsFile, AFaultNamesItsLineAndTheRemedy) {
       {"[limits]\nconnections = 1.5", "whole number"},
       {"'limits.connections' = 5\nlimits.connections = 6", "twice"},
       {"\nallow = 'standard, x-wnig'", "x-wing"},
+      {"\nallow = []", "may not be empty"},
       {"\nlog_level = 'loud'", "trace, debug, info"},
   };
   for (const auto& [toml, remedy] : cases) {

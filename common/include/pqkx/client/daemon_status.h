@@ -79,6 +79,7 @@ struct DaemonStatus {
   std::string reload_error;
   std::vector<std::string> problems;
   std::string state_dir;
+  std::vector<std::string> trusted_proxies;
   std::optional<EtcdStatus> etcd;
   std::vector<ReplicaStatus> replicas;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pqkx/client/address.h"
+#include "pqkx/config/address_range.h"
 #include "pqkx/config/paths.h"
 
 namespace pqkx::config {
@@ -56,6 +57,7 @@ struct Settings {
   bool audit = false;
   EtcdUrls etcd;
   Limits limits;
+  AddressRanges trusted_proxies;
 
   bool operator==(const Settings&) const = default;
 };
