@@ -29,6 +29,7 @@ constexpr const Family* kFamilies[] = {
     &base::historic::kNtruEesFamily,
     &portable::historic::kMcElieceFamily,
     &portable::historic::kSikeFamily,
+    &portable::historic::kSidhFamily,
 #endif
 };
 

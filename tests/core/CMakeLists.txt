@@ -8,7 +8,8 @@ pqkx_add_test(schemes_test
   LINK pqkx_test_noisy)
 
 if(PQKX_HISTORIC)
-  pqkx_add_test(historic_test schemes/historic/answers_test.cc schemes/historic/noise_test.cc)
+  pqkx_add_test(historic_test schemes/historic/answers_test.cc schemes/historic/noise_test.cc
+    schemes/historic/sidh_test.cc)
   target_include_directories(historic_test PRIVATE ${PROJECT_SOURCE_DIR}/core)
 endif()
 

@@ -13,8 +13,8 @@ struct ThesisRow {
   double alice0_ms, bob_ms, alice1_ms, total_ms;  // Table 5.2.
   double to_bob, to_alice;                        // Table 5.3.
   double heap, stack;                             // Table 5.4.
-  double secret;                                  // Table 5.7, for Alice.
-  double random;                                  // Table 5.8, which leaves some out.
+  double secret;                                  // Table 5.7, for Alice; 0 if it is left out.
+  double random;                                  // Table 5.8; likewise.
   std::string_view why_sent;                      // Why the sizes here differ.
   std::string_view why_secret;
   bool reuses_keys = false;
@@ -46,6 +46,7 @@ constexpr ThesisRow kThesisRows[] = {
      "its successor has n = 3488 for 4096, and sends a bare syndrome", "its successor adds a seed and a rejection secret", true},
     {"CLN16", "sike-p751", 82.97, 185.38, 78.12, 346.47, 564, 564, 3952, 11592, 235, 95,
      "SIKE adds a masked 32-byte message", "SIKE adds the public key and a rejection secret"},
+    {"CLN16 (comp)", "sidh-p751-compressed", 279.42, 429.59, 134.06, 843.07, 328, 330, 5200, 15088, 0, 0, "", ""},
     {"ECDH", "ecdh-p256", 0.03, 0.10, 0.07, 0.2, 32, 32, 6113, 2296, 32, 0,
      "the thesis counts x alone; SEC 1 sends a tag, x and y", ""},
     {"RSA", "rsa-3072", 329.97, 0.07, 2.93, 332.97, 387, 384, 25080, 3744, 384, 0,
@@ -91,6 +92,7 @@ void JudgeThesisMemory(Verdicts& verdicts) {
 
 void JudgeThesisSecrets(Verdicts& verdicts) {
   for (const ThesisRow& row : kThesisRows) {
+    if (row.secret == 0) continue;
     AddThesisFigure(verdicts, row, "Alice's secret", Metric::kSecretKey, row.secret,
                     row.why_secret);
   }

@@ -7,6 +7,6 @@ pqkx_add_for_base_backends(pqkx_core
   singh.cc)
 
 # These make no use of the back ends' vectors.
-target_sources(pqkx_core_portable PRIVATE bliss.cc mceliece.cc sike.cc u_lp.cc)
+target_sources(pqkx_core_portable PRIVATE bliss.cc mceliece.cc sidh_compressed.cc sike.cc u_lp.cc)
 
 set_property(SOURCE ../families.cc DIRECTORY ../.. PROPERTY COMPILE_DEFINITIONS PQKX_HISTORIC)

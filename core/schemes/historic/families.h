@@ -20,5 +20,6 @@ namespace pqkx::portable::historic {
 extern const Family kULpFamily;
 extern const Family kMcElieceFamily;
 extern const Family kSikeFamily;
+extern const Family kSidhFamily;
 
 }  // namespace pqkx::portable::historic

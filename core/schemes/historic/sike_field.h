@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "simd/lanes.h"
 
@@ -39,17 +40,32 @@ constexpr Natural Add(const Natural& a, const Natural& b) {
 
 constexpr bool IsNegative(const Natural& x) { return x.back() >> (kLimbBits - 1) != 0; }
 
-inline constexpr Natural kPPlusOne = [] {
+constexpr bool IsBelow(const Natural& a, const Natural& b) { return IsNegative(Add<true>(a, b)); }
+
+constexpr bool BitOf(const Natural& x, int i) { return x[i / kLimbBits] >> (i % kLimbBits) & 1; }
+
+constexpr int BitLength(const Natural& x) {
+  int length = kLimbs * kLimbBits;
+  while (length > 0 && !BitOf(x, length - 1)) --length;
+  return length;
+}
+
+// 2^twos 3^threes.
+constexpr Natural Smooth(int twos, int threes) {
   Natural x{};
-  x[kTwos / kLimbBits] = Limb{1} << (kTwos % kLimbBits);
-  for (int i = 0; i < kThrees; ++i) x = Add<false>(x, Add<false>(x, x));
+  x[twos / kLimbBits] = Limb{1} << (twos % kLimbBits);
+  for (int i = 0; i < threes; ++i) x = Add<false>(x, Add<false>(x, x));
   return x;
-}();
+}
+
+inline constexpr Natural kPPlusOne = Smooth(kTwos, kThrees);
 inline constexpr Natural kP = Add<true>(kPPlusOne, {1});
 
 // x 2^768 modulo p, in 0..p-1.
 struct Fp {
   Natural limbs;
+
+  bool operator==(const Fp&) const = default;
 
   // In: below 2p.
   static constexpr Fp Reduced(const Natural& x) {
@@ -95,17 +111,23 @@ inline constexpr Fp kRadixSquared = [] {
 }();
 
 inline Fp ToFp(const Natural& x) { return Fp{x} * kRadixSquared; }
+inline Natural ToNatural(const Fp& x) { return (x * Fp{{1}}).limbs; }
 
-// x^(p - 2), which is zero for zero.
-inline Fp Inverse(const Fp& x) {
-  constexpr Natural kExponent = Add<true>(kP, {2});
-  Fp power = x;
-  for (int bit = 749; bit >= 0; --bit) {
-    power = power * power;
-    if (kExponent[bit / kLimbBits] >> (bit % kLimbBits) & 1) power = power * x;
+inline Fp Square(const Fp& x) { return x * x; }
+
+// In: an exponent above zero.
+template <typename Element>
+Element Power(const Element& x, const Natural& exponent) {
+  Element power = x;
+  for (int bit = BitLength(exponent) - 2; bit >= 0; --bit) {
+    power = Square(power);
+    if (BitOf(exponent, bit)) power = power * x;
   }
   return power;
 }
+
+// Zero for zero.
+inline Fp Inverse(const Fp& x) { return Power(x, Add<true>(kP, {2})); }
 
 struct Fp2 {
   static constexpr size_t kBytes = 2 * kFpBytes;
@@ -113,6 +135,11 @@ struct Fp2 {
   Fp real, imaginary;
 
   static Fp2 Whole(Limb n) { return {ToFp({n}), {}}; }
+
+  bool operator==(const Fp2&) const = default;
+  bool IsZero() const { return *this == Fp2{}; }
+  Fp Norm() const { return real * real + imaginary * imaginary; }
+  Fp2 Conjugate() const { return {real, Fp{} - imaginary}; }  // The power p.
 
   [[gnu::noinline]] friend Fp2 operator+(const Fp2& a, const Fp2& b) {
     return {a.real + b.real, a.imaginary + b.imaginary};
@@ -131,7 +158,7 @@ struct Fp2 {
             Loose(a.real, a.real) * a.imaginary};
   }
   friend Fp2 operator/(const Fp2& a, const Fp2& b) {
-    const Fp scale = Inverse(b.real * b.real + b.imaginary * b.imaginary);
+    const Fp scale = Inverse(b.Norm());
     return a * Fp2{b.real * scale, Fp{} - b.imaginary * scale};
   }
 
@@ -139,8 +166,8 @@ struct Fp2 {
   static Fp Loose(const Fp& a, const Fp& b) { return {Add<false>(a.limbs, b.limbs)}; }
 
   void Encode(uint8_t* out) const {
-    std::memcpy(out, (real * Fp{{1}}).limbs.data(), kFpBytes);
-    std::memcpy(out + kFpBytes, (imaginary * Fp{{1}}).limbs.data(), kFpBytes);
+    std::memcpy(out, ToNatural(real).data(), kFpBytes);
+    std::memcpy(out + kFpBytes, ToNatural(imaginary).data(), kFpBytes);
   }
 
   // False if a part is p or more.
@@ -148,11 +175,27 @@ struct Fp2 {
     for (Fp* part : {&real, &imaginary}) {
       Natural x{};
       std::memcpy(x.data(), std::exchange(in, in + kFpBytes), kFpBytes);
-      if (!IsNegative(Add<true>(x, kP))) return false;
+      if (!IsBelow(x, kP)) return false;
       *part = ToFp(x);
     }
     return true;
   }
 };
+
+// As p = 3 modulo 4, x^((p + 1) / 4) is a root of either x or -x.
+inline Fp2 SquareRoot(const Fp& x) {
+  constexpr Natural kExponent = Smooth(kTwos - 2, kThrees);
+  const Fp root = Power(x, kExponent);
+  return Square(root) == x ? Fp2{root, {}} : Fp2{{}, root};
+}
+
+// x is a square if its norm is one in the smaller field, s^2. Then (x + s)^2 = 2 Re(x + s) x.
+inline std::optional<Fp2> SquareRoot(const Fp2& x) {
+  if (x.imaginary == Fp{}) return SquareRoot(x.real);
+  const Fp2 s = SquareRoot(x.Norm());
+  if (s.real == Fp{}) return std::nullopt;
+  const Fp2 sum = x + s;
+  return sum / SquareRoot(sum.real + sum.real);
+}
 
 }  // namespace pqkx::PQKX_BACKEND::historic::sike

@@ -79,6 +79,9 @@ TEST(Papers, EverySizeThatDiffersFromAStudysIsExplained) {
   EXPECT_EQ(FindingOn(evidence, "ECDH: to Bob").verdict, "larger here");
   EXPECT_EQ(FindingOn(evidence, "RSA: to Bob").verdict, "smaller here");
   EXPECT_EQ(FindingOn(evidence, "RSA: to Alice").verdict, "the same");
+  if (!FindKem("sidh-p751-compressed")) return;  // Built without the historic schemes.
+  EXPECT_EQ(FindingOn(evidence, "CLN16 (comp): to Bob").verdict, "the same");
+  EXPECT_EQ(FindingOn(evidence, "CLN16 (comp): to Alice").verdict, "the same");
 }
 
 }  // namespace

@@ -146,7 +146,7 @@ TEST_P(Historic, NtruEncryptMatchesLibntrusVectors) {
 TEST_P(Historic, RefusesValuesOutOfRange) {
   for (const char* name :
        {"bcns15", "vs-512-gauss", "vs-1024-bin", "newhope-usenix", "lp-192", "u-lp-256",
-        "ring-u-lp-256", "ntru-1998-107", "ntru-ees-439", "sike-p751"}) {
+        "ring-u-lp-256", "ntru-1998-107", "ntru-ees-439", "sike-p751", "sidh-p751-compressed"}) {
     SCOPED_TRACE(name);
     const Kem& kem = Scheme(name);
     const KemSizes& sizes = kem.info().sizes;
