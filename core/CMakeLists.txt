@@ -50,6 +50,7 @@ target_include_directories(pqkx_core
 target_link_libraries(pqkx_core PUBLIC OpenSSL::Crypto)
 
 add_subdirectory(handshake)
+add_subdirectory(schemes/liboqs)
 if(PQKX_HISTORIC)
   add_subdirectory(schemes/historic)
 endif()

@@ -55,10 +55,14 @@ Command BenchPapersCommand() {
 
 Command BenchSignCommand() {
   return {"bench sign",
-          "Time BLISS-I signatures beside RSA and ECDSA; pqkx itself signs nothing",
+          "Time the signatures BLISS-I, RSA, ECDSA and liboqs's; pqkx itself signs nothing",
           BenchOptions(
-              {{"--count", "N", "Signatures for each scheme; otherwise a quarter second's worth"}}),
-          {"pqkx bench sign", "pqkx bench sign --count 100 --csv"},
+              {{.name = "--scheme",
+                .value = "S,..",
+                .help = "Names or their beginnings, such as rsa or oqs:falcon; otherwise all",
+                .repeated = true},
+               {"--count", "N", "Signatures for each scheme; otherwise a quarter second's worth"}}),
+          {"pqkx bench sign", "pqkx bench sign --scheme bliss,ecdsa --count 100 --csv"},
           StartLab};
 }
 

@@ -25,7 +25,8 @@ Option FileOption(std::string name, std::string help) {
 
 const Kem& ChosenKem(const Arguments& args) {
   const Kem& kem = *args.Parsed("--scheme", FindKem);
-  if (kem.info().tier == Tier::kInsecure) Note(kem.name() + " is insecure: only for measurement");
+  if (kem.info().tier == Tier::kInsecure)
+    Note(kem.name() + " is in the tier insecure: only for measurement");
   return kem;
 }
 

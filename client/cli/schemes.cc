@@ -4,6 +4,7 @@
 #include "output/json.h"
 #include "output/table.h"
 #include "pqkx/catalog.h"
+#include "pqkx/liboqs.h"
 
 namespace pqkx::cli {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 using output::Json;
 
 Json SchemeJson(const KemInfo& info) {
+  const auto successor = liboqs::SupersededBy(info.name);
   return Json::Object({{"name", info.name},
                        {"tier", Name(info.tier)},
                        {"family", info.family},
@@ -23,7 +25,8 @@ Json SchemeJson(const KemInfo& info) {
                        {"classical_bits", info.classical_bits},
                        {"quantum_bits", info.quantum_bits},
                        {"failure_rate", info.failure_rate},
-                       {"source", info.source}});
+                       {"source", info.source},
+                       {"superseded_by", successor ? Json(*successor) : Json()}});
 }
 
 void PrintSchemeTable(std::span<const Kem* const> kems) {
@@ -38,7 +41,8 @@ void PrintSchemeTable(std::span<const Kem* const> kems) {
                        {"FAILURES"}});
   for (const Kem* kem : kems) {
     const KemInfo& info = kem->info();
-    table.AddRow({info.name, std::string(Name(info.tier)), std::string(Name(info.notion)),
+    const char* mark = liboqs::SupersededBy(info.name) ? " *" : "";
+    table.AddRow({info.name + mark, std::string(Name(info.tier)), std::string(Name(info.notion)),
                   std::to_string(info.sizes.public_key), std::to_string(info.sizes.ciphertext),
                   std::to_string(info.classical_bits), std::to_string(info.quantum_bits),
                   info.failure_rate});
@@ -49,6 +53,12 @@ void PrintSchemeTable(std::span<const Kem* const> kems) {
       "The default is {}. x25519+NAME is the hybrid of any scheme with X25519.\n"
       "`pqkx schemes NAME` shows a scheme's source, and what its authors claim.\n",
       table.Text(), kDefaultScheme);
+  if (const auto version = liboqs::Version()) {
+    fmt::print(
+        "oqs:NAME is from liboqs {}, and only for measurement, whatever its strength. Its bits\n"
+        "stand for the category that it claims. * Its specification has since changed.\n",
+        *version);
+  }
 }
 
 void PrintSchemeDetails(const KemInfo& info) {
@@ -61,10 +71,15 @@ void PrintSchemeDetails(const KemInfo& info) {
                                      info.sizes.public_key, info.sizes.ciphertext,
                                      info.sizes.secret_key, info.sizes.shared_secret)});
   table.AddRow({"claimed", info.claimed_security});
-  table.AddRow({"estimated", fmt::format("{} bits classical, {} quantum", info.classical_bits,
-                                         info.quantum_bits)});
+  const bool is_estimated = info.name.find(liboqs::kPrefix) == info.name.npos;
+  table.AddRow(
+      {is_estimated ? "estimated" : "counted as",
+       fmt::format("{} bits classical, {} quantum", info.classical_bits, info.quantum_bits)});
   table.AddRow({"failures", info.failure_rate});
   table.AddRow({"source", info.source});
+  if (const auto successor = liboqs::SupersededBy(info.name)) {
+    table.AddRow({"superseded by", *successor});
+  }
   fmt::print("{}", table.Text());
 }
 

@@ -12,6 +12,7 @@
 #include <sstream>
 #include <vector>
 
+#include "pqkx/liboqs.h"
 #include "pqkx/version.h"
 
 namespace pqkx::lab {
@@ -218,7 +219,8 @@ Environment ReadEnvironment(const path& root) {
       .governor = cores.empty() ? std::nullopt : ReadEntry(cores[0] / "cpufreq/scaling_governor"),
       .emulation = DetectEmulation(root, machine),
       .limits = ReadLimits(root),
-      .throttling = ReadThrottling(root, cores)};
+      .throttling = ReadThrottling(root, cores),
+      .liboqs = liboqs::Version()};
 }
 
 }  // namespace pqkx::lab

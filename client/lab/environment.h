@@ -58,6 +58,7 @@ struct Environment {
   std::optional<std::string> emulation;  // Why the times are not those of real hardware.
   Limits limits;
   Throttling throttling;
+  std::optional<std::string> liboqs;  // Its version, if it is linked.
 };
 
 // All but the back end. Tests put another `root` in place of the one that holds /proc and /sys.

@@ -11,19 +11,22 @@
 #include "lab/environment.h"
 #include "lab/sampling.h"
 #include "pqkx/kem.h"
+#include "pqkx/liboqs.h"
 
 namespace pqkx::lab {
 
 // Copied from the catalog, so that a report needs nothing but its files.
 struct SchemeRating {
   static SchemeRating Of(const KemInfo& info) {
-    return {info.name, std::string(Name(info.tier)), info.classical_bits, info.quantum_bits};
+    return {info.name, std::string(Name(info.tier)), info.classical_bits, info.quantum_bits,
+            liboqs::SupersededBy(info.name)};
   }
 
   std::string scheme;
   std::string tier;
   int classical_bits = 0;
   int quantum_bits = 0;
+  std::optional<std::string> superseded_by;
 };
 
 struct KemResult : SchemeRating {
@@ -109,6 +112,8 @@ struct SignResult {
   Timing verify;
   int64_t public_key_bytes = 0;
   int64_t signature_bytes = 0;
+  std::optional<int> nist_category;  // As liboqs claims it.
+  std::optional<std::string> superseded_by;
 };
 
 // One claim of a paper, beside what was measured here.

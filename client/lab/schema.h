@@ -58,6 +58,7 @@ void Fields(Is<Environment> auto& environment, auto&& visit) {
   visit("cores", environment.cores);
   visit("kernel", environment.kernel);
   visit("backend", environment.backend);
+  visit("liboqs", environment.liboqs);
   visit("governor", environment.governor);
   visit("emulation", environment.emulation);
   visit("limits", environment.limits);
@@ -69,6 +70,7 @@ void FactFields(auto& facts, auto&& visit) {
   visit("tier", facts.tier);
   visit("classical_bits", facts.classical_bits);
   visit("quantum_bits", facts.quantum_bits);
+  visit("superseded_by", facts.superseded_by);
 }
 
 void Fields(Is<KemResult::Reused> auto& reused, auto&& visit) {
@@ -144,6 +146,8 @@ void Fields(Is<ArithResult> auto& row, auto&& visit) {
 
 void Fields(Is<SignResult> auto& row, auto&& visit) {
   visit("scheme", row.scheme);
+  visit("nist_category", row.nist_category);
+  visit("superseded_by", row.superseded_by);
   visit("count", row.count);
   visit("keys", row.keys);
   visit("keygen_us", row.keygen.median);

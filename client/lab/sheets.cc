@@ -1,8 +1,10 @@
 #include "lab/sheets.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "output/figures.h"
 
@@ -98,6 +100,11 @@ std::vector<Sheet> SheetsOf(const std::vector<SignResult>& rows) {
     sheet.rows.push_back({row.scheme, WithSpread(row.keygen), WithSpread(row.sign),
                           WithSpread(row.verify), Whole(row.public_key_bytes),
                           Whole(row.signature_bytes), Whole(row.keys), Whole(row.count)});
+    if (row.nist_category) sheet.rows.back().push_back(Whole(*row.nist_category));
+  }
+  if (std::ranges::any_of(rows, [](const auto& row) { return row.nist_category.has_value(); })) {
+    sheet.columns.push_back({"CATEGORY", output::Align::kRight});
+    for (auto& cells : sheet.rows) cells.resize(sheet.columns.size(), "-");
   }
   return {sheet};
 }
@@ -146,6 +153,19 @@ void AddRowCaveats(const std::vector<HandshakeResult>& rows, std::vector<std::st
 
 void AddRowCaveats(const auto&, std::vector<std::string>&) {}
 
+template <typename Row>
+void AddSuperseded(const std::vector<Row>& rows, std::vector<std::string>& caveats) {
+  if constexpr (requires { &Row::superseded_by; }) {
+    std::map<std::string, std::set<std::string>> schemes;
+    for (const Row& row : rows) {
+      if (row.superseded_by) schemes[*row.superseded_by].insert(row.scheme);
+    }
+    for (const auto& [successor, names] : schemes) {
+      caveats.push_back(fmt::format("Superseded by {}: {}.", successor, fmt::join(names, ", ")));
+    }
+  }
+}
+
 }  // namespace
 
 std::string TimeText(double microseconds) {
@@ -170,6 +190,7 @@ std::vector<std::string> Caveats(const Run& run) {
     caveats.push_back("Skipped " + skipped.scheme + ": " + skipped.reason + ".");
   }
   std::visit([&](const auto& rows) { AddRowCaveats(rows, caveats); }, run.results);
+  std::visit([&](const auto& rows) { AddSuperseded(rows, caveats); }, run.results);
   return caveats;
 }
 
@@ -177,6 +198,7 @@ std::string MachineText(const Environment& environment) {
   std::string text =
       fmt::format("{}, {}, {} core{}, {} back end", environment.cpu, environment.architecture,
                   environment.cores, environment.cores == 1 ? "" : "s", environment.backend);
+  if (environment.liboqs) text += ", liboqs " + *environment.liboqs;
   if (environment.governor) text += ", " + *environment.governor + " governor";
   if (const auto cores = environment.limits.cpu_cores)
     text += fmt::format(", CPU quota {:g}", *cores);

@@ -3,10 +3,13 @@
 #include <openssl/ec.h>
 #include <openssl/rsa.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "pqkx/random.h"
+#include "pqkx/text.h"
 #include "schemes/historic/bliss.h"
+#include "schemes/liboqs/schemes.h"
 #include "schemes/openssl/library.h"
 
 namespace pqkx::lab {
@@ -82,6 +85,27 @@ class BlissSigner final : public Signer {
 };
 #endif
 
+class LiboqsSigner final : public Signer {
+ public:
+  explicit LiboqsSigner(liboqs::SignatureScheme scheme) : scheme_(std::move(scheme)) {}
+
+  bool Generate() override {
+    public_key_.resize(scheme_.public_key_bytes);  // Megabytes for some, so not until it is used.
+    secret_key_.resize(scheme_.secret_key_bytes);
+    return scheme_.generate(public_key_.data(), secret_key_.data());
+  }
+  bool Sign(ByteView message) override {
+    return scheme_.sign(signature_, message, secret_key_.data());
+  }
+  bool Verify(ByteView message) const override {
+    return scheme_.verify(signature_, message, public_key_.data());
+  }
+
+ private:
+  liboqs::SignatureScheme scheme_;
+  Bytes public_key_, secret_key_, signature_;  // The key signs only random bytes.
+};
+
 class SignTrial {
  public:
   SignTrial(std::string scheme, std::unique_ptr<Signer> signer, int public_key_bytes,
@@ -90,6 +114,13 @@ class SignTrial {
         result_{.scheme = std::move(scheme),
                 .public_key_bytes = public_key_bytes,
                 .signature_bytes = signature_bytes} {}
+
+  explicit SignTrial(const liboqs::SignatureScheme& scheme)
+      : SignTrial(scheme.name, std::make_unique<LiboqsSigner>(scheme), scheme.public_key_bytes,
+                  scheme.signature_bytes) {
+    result_.nist_category = scheme.nist_category;
+    result_.superseded_by = scheme.superseded_by;
+  }
 
   const std::string& scheme() const { return result_.scheme; }
 
@@ -152,13 +183,49 @@ std::vector<SignTrial> SignTrials() {
                         }),
                         1 + 2 * bytes, 2 * bytes);
   }
+  for (const auto& scheme : liboqs::SignatureSchemes()) trials.emplace_back(scheme);
   return trials;
+}
+
+Error UnknownSignature(std::string_view word, const std::vector<std::string>& names) {
+  std::string advice;
+  for (const std::string& name : names) advice += (advice.empty() ? "there are " : ", ") + name;
+  if (!liboqs::Version()) {
+    advice.append(". Falcon, ML-DSA and others are oqs:NAME, but ").append(liboqs::kHowToGet);
+  }
+  return Error(Reason::kNotFound, "unknown signature ", Quoted(word), "; ", advice);
 }
 
 }  // namespace
 
-std::vector<SignResult> MeasureSignatures(const Effort& effort, Progress& progress) {
+std::vector<std::string> SignatureNames() {
+  std::vector<std::string> names;
+  for (const SignTrial& trial : SignTrials()) names.push_back(trial.scheme());
+  return names;
+}
+
+Result<std::vector<std::string>> FindSignatures(std::span<const std::string> words) {
+  const std::vector<std::string> names = SignatureNames();
+  if (words.empty()) return UnknownSignature("", names);
+  std::vector<std::string> found;
+  for (const std::string& word : words) {
+    const std::string bare = BareName(word);
+    const bool is_whole = std::ranges::count(names, bare, BareName) > 0;
+    const size_t before = found.size();
+    std::ranges::copy_if(names, std::back_inserter(found), [&](const std::string& name) {
+      const std::string other = BareName(name);
+      return bare == "all" || (is_whole ? other == bare : other.starts_with(bare));
+    });
+    if (bare.empty() || found.size() == before) return UnknownSignature(word, names);
+  }
+  return found;
+}
+
+std::vector<SignResult> MeasureSignatures(std::span<const std::string> names, const Effort& effort,
+                                          Progress& progress) {
   std::vector<SignTrial> trials = SignTrials();
+  std::erase_if(trials,
+                [&](auto& trial) { return std::ranges::count(names, trial.scheme()) == 0; });
   std::vector<Contestant> contestants;
   contestants.reserve(trials.size());
   for (SignTrial& trial : trials)

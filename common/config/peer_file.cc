@@ -114,8 +114,9 @@ Result<std::string> ParsePeerScheme(std::string_view text) {
   const auto kem = PQKX_TRY(FindKem(Trimmed(text)));
   const KemInfo& info = kem->info();
   if (info.tier != Tier::kInsecure) return info.name;
-  return Error(Reason::kInvalidArgument, info.name, " is insecure, and only for measurement; use ",
-               kDefaultScheme, " or another of `pqkx schemes`");
+  return Error(Reason::kInvalidArgument, info.name,
+               " is in the tier insecure, and only for measurement; use ", kDefaultScheme,
+               " or another of `pqkx schemes`");
 }
 
 Result<std::chrono::seconds> ParseRotation(std::string_view text) {

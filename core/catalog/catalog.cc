@@ -1,10 +1,13 @@
 #include "pqkx/catalog.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "catalog/backends.h"
 #include "catalog/scheme_kem.h"
 #include "pqkx/text.h"
+#include "schemes/liboqs/schemes.h"
 #include "schemes/openssl/curve25519.h"
 #include "schemes/openssl/kems.h"
 
@@ -24,6 +27,22 @@ X25519Function X25519Of(const Backend& backend) {
   return backend.x25519 == nullptr || !openssl || *openssl ? openssl::X25519 : backend.x25519;
 }
 
+// For a name with the prefix, or of a family that only liboqs has.
+std::optional<std::string> LiboqsAdvice(std::string_view name) {
+  constexpr std::array<std::string_view, 3> kOnlyThere{"bike", "hqc", "sntrup"};
+  const std::string bare = BareName(name);
+  const bool prefixed = bare.find(liboqs::kPrefix) != bare.npos;
+  if (!prefixed && std::ranges::none_of(kOnlyThere, [&](auto f) { return bare.starts_with(f); })) {
+    return std::nullopt;
+  }
+  if (!liboqs::Version()) {
+    return std::string(prefixed ? "; " : "; liboqs has it as oqs:NAME, for measurement, but ")
+        .append(liboqs::kHowToGet);
+  }
+  if (prefixed) return std::nullopt;
+  return "; liboqs has it as oqs:NAME, for measurement; `pqkx schemes` lists them all";
+}
+
 }  // namespace
 
 Catalog::Catalog(size_t backend_index) {
@@ -39,6 +58,7 @@ Catalog::Catalog(size_t backend_index) {
   const Kem* x25519 = kems_.emplace_back(keep(MakeX25519(X25519Of(backend))));
   kems_.push_back(keep(MakeEcdhP256()));
   kems_.push_back(keep(MakeRsa3072()));
+  for (auto& kem : liboqs::MakeKems()) kems_.push_back(keep(std::move(kem)));
   for (const Kem* kem : kems_) hybrids_.push_back(keep(MakeHybrid(*kem, *x25519)));
 }
 
@@ -84,6 +104,7 @@ Result<const Kem*> FindKem(std::string_view name) {
 }
 
 std::string SchemeAdvice(std::string_view name, std::span<const Kem* const> among) {
+  if (const auto advice = LiboqsAdvice(name)) return *advice;
   constexpr size_t kShortestFamilyName = 3;
   std::string family = BareName(name);
   family.erase(family.find_last_not_of("0123456789") + 1);

@@ -4,7 +4,7 @@ import select
 import socket
 
 import pytest
-from harness import PATIENCE_SECONDS, PQKX
+from harness import PATIENCE_SECONDS, PQKX, PQKXD
 
 MCELIECE = "mceliece-348864"
 
@@ -65,7 +65,7 @@ def test_mceliece_is_refused_unless_it_is_named(server):
 
 
 def test_bench_sign_times_bliss_beside_rsa_and_ecdsa(host):
-    run = host.json("bench", "sign", "--count", "2", "-o", "sign.json")
+    run = host.json("bench", "sign", "--count", "2", "-o", "sign.json", timeout=300)
     rows = {row["scheme"]: row for row in run["results"]}
     assert ("bliss-i" in rows) == (MCELIECE in names(host))
     assert (rows["rsa-2048"]["signature_bytes"], rows["ecdsa-p256"]["signature_bytes"]) == (256, 64)
@@ -74,3 +74,29 @@ def test_bench_sign_times_bliss_beside_rsa_and_ecdsa(host):
         assert min(row["keygen_us"], row["sign_us"], row["verify_us"]) > 0
     host.pqkx("report", "sign.json")
     assert "ecdsa-p521" in (host.folder / "report.html").read_text()
+
+
+def test_bench_sign_takes_names_or_their_beginnings(host):
+    run = host.json("bench", "sign", "--count", "1", "--scheme", "ECDSA,rsa1024,ecdsa-p256")
+    timed = [row["scheme"] for row in run["results"]]
+    assert timed == ["rsa-1024", "ecdsa-p256", "ecdsa-p384", "ecdsa-p521"]
+    for word in ["ecdsa,dsa", ",", "-"]:
+        refusal = host.pqkx("bench", "sign", f"--scheme={word}", status=2).stderr
+        assert "unknown signature" in refusal
+        assert "ecdsa-p256" in refusal
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [PQKX, "schemes", "oqs:HQC-128"],
+        [PQKX, "schemes", "sntrup761"],
+        [PQKX, "bench", "kem", "--scheme", "x25519+oqs:bike-l1"],
+        [PQKX, "bench", "sign", "--scheme", "oqs:falcon-512"],
+        [PQKXD, "--allow", "standard,oqs:bike-l1"],
+    ],
+)
+def test_a_build_without_liboqs_says_how_to_get_its_schemes(host, command):
+    if any(name.startswith("oqs:") for name in names(host)):
+        pytest.skip("built with liboqs")
+    assert "`deploy/build --liboqs`" in host.run(*command, status=2).stderr

@@ -18,7 +18,8 @@ ROW = (
 
 def current_page():
     schemes = json.loads(run(PQKX, "schemes", "--json").stdout)["schemes"]
-    table = HEADER + "".join(ROW.format(**scheme) for scheme in schemes)
+    own = [scheme for scheme in schemes if scheme["family"] != "liboqs"]
+    table = HEADER + "".join(ROW.format(**scheme) for scheme in own)
     page, count = re.subn(r"(?m)^\| Scheme \|.*\n(\|.*\n)*", lambda _: table, PAGE.read_text())
     assert count == 1
     return page

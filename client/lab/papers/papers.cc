@@ -5,6 +5,7 @@
 #include "lab/arith_bench.h"
 #include "lab/kem_bench.h"
 #include "lab/sign_bench.h"
+#include "pqkx/liboqs.h"
 #include "pqkx/mlwr.h"
 
 namespace pqkx::lab {
@@ -61,7 +62,9 @@ Result<Evidence> GatherEvidence(const Catalog& catalog, std::optional<int> count
   }
 
   PartOfProgress sign_part(progress, 0.55, 0.65);
-  evidence.signatures = MeasureSignatures(kSignEffort.OrExactly(count), sign_part);
+  std::vector<std::string> signatures = SignatureNames();  // No paper timed those of liboqs.
+  std::erase_if(signatures, [](const auto& name) { return name.starts_with(liboqs::kPrefix); });
+  evidence.signatures = MeasureSignatures(signatures, kSignEffort.OrExactly(count), sign_part);
 
   PartOfProgress arith_part(progress, 0.65, 1);
   std::vector<ArithTrial> trials = PQKX_TRY(ArithTrials());

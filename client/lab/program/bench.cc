@@ -69,7 +69,12 @@ int BenchPapers(const Arguments& arguments) {
 
 int BenchSign(const Arguments& arguments) {
   BenchSession session(arguments);
-  session.run().results = MeasureSignatures(kSignEffort.OrExactly(ChosenCount(arguments)), session);
+  const std::vector<std::string> chosen =
+      arguments.Has("--scheme")
+          ? cli::ValueOfOption("--scheme", FindSignatures(arguments.List("--scheme")))
+          : SignatureNames();
+  const Effort effort = kSignEffort.OrExactly(ChosenCount(arguments));
+  session.run().results = MeasureSignatures(chosen, effort, session);
   return session.Finish();
 }
 

@@ -33,8 +33,9 @@ std::vector<const Kem*> KemsOnEveryBackend() {
     for (const Kem* kem : catalog->kems()) {
       // Its other schemes are the AVX2 back end's.
       if (catalog->backend() == "avx512" && kem->info().tier != Tier::kStandard) continue;
-      // OpenSSL's are the same on every back end, and an RSA key is slow to make.
-      if (is_first || kem->info().family != "Classical") kems.push_back(kem);
+      // Another library's are the same on every back end, and some are slow to make a key.
+      const std::string& family = kem->info().family;
+      if (is_first || (family != "Classical" && family != "liboqs")) kems.push_back(kem);
     }
     kems.push_back(catalog->Find("x25519+rlwe-fmma-1024").value());
   }

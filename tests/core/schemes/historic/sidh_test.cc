@@ -87,10 +87,6 @@ TEST_F(Sidh, AKeyCompressedAndDecompressedGivesTheSecretOfTheOriginal) {
   EXPECT_EQ(keys.size() + ciphertexts.size(), 4) << "each must be met swapped and not";
 }
 
-TEST_F(Sidh, DISABLED_SoDoManyMore) {
-  for (uint8_t run = 0; run < 250; ++run) ExpectTheUncompressedSecret(run);
-}
-
 TEST_F(Sidh, RefusesACurveThatIsOrdinaryOrSingular) {
   for (const uint8_t a : {1, 2, 3, 5, 7}) {
     EXPECT_THAT(RefusalOfKey(kPublicKey.Key(a, 0, 0, 1)), HasSubstr("not supersingular"));
