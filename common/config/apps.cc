@@ -49,10 +49,15 @@ bool Matches(std::string_view pattern, std::string_view text) {
 
 Result<std::vector<std::string>> ParsePatterns(std::string_view list) {
   std::vector<std::string> patterns;
-  for (const std::string_view pattern : Split(list, kListSeparators)) {
+  // Not at spaces, or a slip such as "billing *" would give every key.
+  for (const std::string_view piece : Split(list, ",")) {
+    const std::string_view pattern = Trimmed(piece);
+    if (pattern.empty()) continue;
     if (pattern.size() > kLongestPattern || !IsWord("x" + std::string(pattern), "._-*")) {
       return Error(Reason::kInvalidArgument, "expected up to ", kLongestPattern,
-                   " letters, digits, '.', '_' or '-', with * for any text, not ", Quoted(pattern));
+                   " letters, digits, '.', '_' or '-', with * for any text and commas between "
+                   "patterns, not ",
+                   Quoted(pattern));
     }
     patterns.emplace_back(pattern);
   }

@@ -276,6 +276,7 @@ def test_a_folder_with_other_things_in_it_is_not_opened_to_other_users(host):
         (["web", "--user", "no-such-user", "--label", "a"], "no user named"),
         (["web", "--user", "", "--label", "a"], "no user named"),
         (["web", "--user", "0", "--label", "a?"], "with * for any text"),
+        (["web", "--user", "0", "--label", "web *"], "commas between patterns"),
         (["web", "--user", "0", "--label", "a", "--peer", ""], "name one"),
         (["../web", "--user", "0", "--label", "a"], "cannot name an application"),
     ],
