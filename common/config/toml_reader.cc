@@ -8,6 +8,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 
 #include "pqkx/text.h"
 
@@ -54,6 +55,29 @@ Status CheckShape(std::string_view toml, const std::filesystem::path& path) {
   return {};
 }
 
+// toml++ describes a slip by what it took it for, such as an unquoted address as a faulty
+// "floating-point", so the usual ones are named here.
+std::string_view AdviceFor(std::string_view toml, const toml::parse_error& error) {
+  if (toml.starts_with("\xff\xfe") || toml.starts_with("\xfe\xff")) {
+    return "the file is in UTF-16, so save it as UTF-8";
+  }
+  for (auto line = error.source().begin.line; line > 1; --line) {
+    toml.remove_prefix(toml.find('\n') + 1);
+  }
+  const std::string_view line = toml.substr(0, toml.find_first_of("#\n"));
+  const auto has = [line](const char* text) { return line.find(text) != std::string_view::npos; };
+  if (std::ranges::any_of(std::array{"\u201c", "\u201d", "\u2018", "\u2019"}, has)) {
+    return "use straight quotes, not curly ones";
+  }
+  if (has("\u00a0")) return "type an ordinary space in place of the no-break one";
+  if (has("=") && !has("\"") && !has("'") &&
+      error.description().find("redefine") == std::string_view::npos) {
+    return "put text in double quotes, as in name = \"value\", a number in digits alone, and true "
+           "or false in lower case";
+  }
+  return "expected UTF-8 text with lines such as name = \"value\"";
+}
+
 }  // namespace
 
 Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesystem::path& path) {
@@ -63,7 +87,7 @@ Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesyste
     document = toml::parse(toml);
   } catch (const toml::parse_error& error) {
     return Error(Reason::kInvalidArgument, path.string(), " line ", error.source().begin.line, ": ",
-                 error.description(), "; expected UTF-8 text with lines such as name = \"value\"");
+                 error.description(), "; ", AdviceFor(toml, error));
   }
 
   TomlReader reader(path.string());

@@ -151,6 +151,10 @@ TEST(PeerFile, AFaultNamesItsLineAndTheRemedy) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"endpont = 'pi'", "unknown setting 'endpont'; did you mean 'endpoint'?"},
       {"endpoint = pi", "name = \"value\""},
+      {"endpoint = 10.0.0.5", "put text in double quotes"},
+      {"rotate = 120s  # It's enough.", "put text in double quotes"},
+      {"endpoint = \u201cpi\u201d", "straight quotes"},
+      {"endpoint\u00a0= 'pi'", "no-break"},
       {"endpoint = 'pi:70000'", "HOST:PORT"},
       {"scheme = 'x-wnig'", "x-wing"},
       {"scheme = 'mlwr-p1'", "insecure"},
@@ -171,6 +175,7 @@ TEST(PeerFile, AFaultNamesItsLineAndTheRemedy) {
     EXPECT_THAT(PeerRefusal(kFingerprintLine + line),
                 AllOf(HasSubstr("p.toml line 2"), HasSubstr(remedy)));
   }
+  EXPECT_THAT(PeerRefusal("\xff\xfev"), HasSubstr("UTF-16"));
   EXPECT_THAT(PeerRefusal(""), HasSubstr("fingerprint: it is missing"));
 }
 
