@@ -17,8 +17,15 @@ add_custom_command(
           --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} server/rpc/health.proto
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   DEPENDS rpc/health.proto)
-# On its own, so that the linter can have the header without building every library first.
-add_custom_target(pqkx_health_stubs DEPENDS ${health}.pb.h)
+set(records ${CMAKE_CURRENT_BINARY_DIR}/replica/records)
+set(etcd ${CMAKE_CURRENT_BINARY_DIR}/etcd/etcd)
+add_custom_command(
+  OUTPUT ${records}.pb.h ${records}.pb.cc ${etcd}.pb.h ${etcd}.pb.cc
+  COMMAND ${PROTOC} --cpp_out=${PROJECT_BINARY_DIR} server/replica/records.proto server/etcd/etcd.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS replica/records.proto etcd/etcd.proto)
+# On its own, so that the linter can have the headers without building every library first.
+add_custom_target(pqkx_server_stubs DEPENDS ${health}.pb.h ${records}.pb.h)
 
 # The rules. tests/server/node_purity checks that they use no gRPC, socket, file or clock.
 add_library(pqkx_node STATIC
@@ -34,15 +41,40 @@ add_library(pqkx_node STATIC
   node/node.cc
   node/pacer.cc
   node/peer.cc
+  node/peer_replicated.cc
   node/responder_session.cc
   node/stream_table.cc
+  store/key_counts.cc
   store/memory_store.cc
   store/tree_store.cc)
 set_target_properties(pqkx_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_node PUBLIC pqkx_exchange)
 
+# How replicas act as one host. They see etcd through an interface, and also run in the simulation.
+add_library(pqkx_replica STATIC
+  replica/claiming.cc
+  replica/cluster.cc
+  replica/etcd_store.cc
+  replica/key_ring.cc
+  replica/key_sharing.cc
+  replica/leases.cc
+  replica/ledger.cc
+  replica/outbox.cc
+  replica/pair_records.cc
+  replica/rotations.cc
+  replica/signer.cc
+  ${etcd}.pb.cc
+  ${records}.pb.cc)
+set_target_properties(pqkx_replica PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+add_dependencies(pqkx_replica pqkx_server_stubs)
+target_include_directories(pqkx_replica SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+target_link_libraries(pqkx_replica PUBLIC pqkx_node PkgConfig::PQKX_GRPC)
+
 add_library(pqkx_server STATIC
   daemon.cc
+  etcd/credentials.cc
+  etcd/etcd_client.cc
+  etcd/wire.cc
   options.cc
   rpc/admin_service.cc
   rpc/exchange_service.cc
@@ -50,8 +82,12 @@ add_library(pqkx_server STATIC
   rpc/key_service.cc
   rpc/responder_stream.cc
   rpc/rpc_server.cc
+  store/file_copies.cc
   store/join_folder.cc
   store/public_key_folder.cc
+  store/shared_invitations.cc
+  store/shared_peers.cc
+  store/shared_registrar.cc
   system/app_reloader.cc
   system/app_sockets.cc
   system/caller_address.cc
@@ -64,16 +100,15 @@ add_library(pqkx_server STATIC
   system/process.cc
   system/proxy_lobby.cc
   system/reloader.cc
+  system/replication.cc
   system/scheduler.cc
   system/status_metrics.cc
   ${health}.grpc.pb.cc
   ${health}.pb.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-add_dependencies(pqkx_server pqkx_health_stubs)
-target_include_directories(pqkx_server SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(pqkx_server
-  PUBLIC pqkx_node pqkx_net
+  PUBLIC pqkx_replica pqkx_net
   PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers prometheus-cpp::pull spdlog::spdlog)
 
 add_executable(pqkxd main.cc)
@@ -81,3 +116,8 @@ target_link_libraries(pqkxd PRIVATE pqkx_server CLI11::CLI11 spdlog::spdlog)
 # CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
 # library's templates for the whole program.
 target_compile_options(pqkxd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
+# In a batch of sources, GCC takes a lambda in a coroutine for a header's misuse of a local type.
+foreach(library pqkx_replica pqkx_server)
+  target_compile_options(${library} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endforeach()

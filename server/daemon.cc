@@ -9,7 +9,9 @@
 
 #include "common/rpc/dialer.h"
 #include "common/rpc/library.h"
+#include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
+#include "server/etcd/etcd_client.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
@@ -19,6 +21,7 @@
 #include "server/system/port_guard.h"
 #include "server/system/process.h"
 #include "server/system/reloader.h"
+#include "server/system/replication.h"
 #include "server/system/scheduler.h"
 
 namespace pqkx::server {
@@ -42,6 +45,7 @@ async::Callback<const std::string&> AuditLog() {
 // In the order in which they are made.
 struct Daemon::Parts {
   Status Bind(const config::Paths& paths, const config::Settings& settings);
+  Status ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd);
   void Serve(Options options, Identity identity, Configuration configuration);
   client::DaemonStatus GetStatus();
   void Reload(async::Callback<Status> done);
@@ -57,6 +61,16 @@ struct Daemon::Parts {
     return result;
   }
 
+  // Gives `start` a callback on the loop, and waits for that.
+  Status Await(const async::Callback<async::Callback<Status>>& start) {
+    const auto outcome = std::make_shared<std::promise<Status>>();
+    auto result = outcome->get_future();
+    loop->Post([start, outcome] {
+      start([outcome](const Status& status) { outcome->set_value(status); });
+    });
+    return result.get();
+  }
+
   net::Reactor reactor;
   std::vector<std::unique_ptr<Listener>> network_listeners;
   std::unique_ptr<Listener> local_listener;
@@ -70,7 +84,8 @@ struct Daemon::Parts {
   std::unique_ptr<rpc::EventLoop> loop;
   std::optional<Scheduler> scheduler;
   std::optional<rpc::GrpcDialer> dialer;
-  std::optional<MemoryStore> store;
+  std::optional<MemoryStore> memory_store;
+  std::optional<Replication> replication;
   std::optional<PublicKeyFolder> public_keys;
   std::optional<Node> node;
   std::optional<JoinFolder> join_folder;
@@ -94,16 +109,34 @@ Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& s
   return {};
 }
 
+Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd) {
+  loop = NewServerLoop();
+  if (etcd.empty()) {
+    std::error_code ignored;
+    std::filesystem::remove_all(paths.replica().dir, ignored);
+    memory_store.emplace(*loop);
+    return {};
+  }
+  auto client = PQKX_TRY(NewEtcdClient(*loop, etcd, paths.etcd_credentials()));
+  PQKX_TRY(config::MakeFolder(paths.replica().dir));
+  replication.emplace(*loop, std::move(client), metrics, paths, address);
+  return {};
+}
+
 void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
   dir = options.paths.dir;
   state_dir = options.paths.state();
-  loop = NewServerLoop();
   scheduler.emplace(*loop, std::min(UsableCores(), kMostWorkers));
-  node.emplace(Environment{*loop, *scheduler, dialer.emplace(*loop), store.emplace(*loop),
+  node.emplace(Environment{*loop, *scheduler, dialer.emplace(*loop),
+                           replication ? replication->store() : *memory_store,
                            public_keys.emplace(options.paths.state() / "public-keys"), metrics,
-                           SystemRandom()},
+                           SystemRandom(), replication ? &replication->replicas() : nullptr},
                std::move(identity), configuration.settings.limits, configuration.allowed);
-  join_folder.emplace(*node, options.paths);
+  if (replication) {
+    replication->Serve(*node, [this] { reloader->Reload([](const Status& /*logged*/) {}); });
+  } else {
+    join_folder.emplace(*node, options.paths);
+  }
 
   network_server =
       RpcServer::ForNetwork(*loop, *node, port_guard.connections(), configuration.RequestLimit());
@@ -119,10 +152,17 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
     network_server->SetBufferLimit(node->limits().buffer_mib);
   };
   apply_limits();
-  reloader.emplace(*node, reactor, std::move(options), std::move(configuration), apply_limits);
+  reloader.emplace(*node, reactor, std::move(options), std::move(configuration),
+                   [this, apply_limits](const config::PeerFolder::Changes& changes) {
+                     replication ? replication->ChangePeers(changes)
+                                 : node->ChangePeers(changes.removed, changes.changed);
+                     apply_limits();
+                   });
 
   for (const auto& listener : network_listeners) {
     listener->Start([this](int fd, const CallerAddress& caller) {
+      // A load balancer's check, or a peer with several endpoints, then goes to another replica.
+      if (replication && !replication->serving()) return void(close(fd));
       port_guard.Receive(fd, caller, [this](int admitted) { network_server->Adopt(admitted); });
     });
   }
@@ -159,7 +199,11 @@ RpcServer& Daemon::Parts::LocalServerFor(int fd) {
 
 void Daemon::Parts::Reload(async::Callback<Status> done) {
   app_reloader->Reload([this, done = std::move(done)](const Status& apps) {
-    reloader->Reload([done, apps](const Status& rest) { done(rest ? apps : rest); });
+    reloader->Reload([this, done, apps](const Status& rest) {
+      const Status files = rest ? apps : rest;
+      if (!replication) return done(files);
+      replication->Share([done, files](const Status& told) { done(told ? files : told); });
+    });
   });
 }
 
@@ -170,6 +214,7 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   status.dir = dir;
   status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();
+  if (replication) replication->Describe(status);
   if (auto problem = port_guard.Problem(loop->Now()))
     status.problems.push_back(*std::move(problem));
   for (const Error& fault : app_reloader->problems()) {
@@ -180,12 +225,25 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
 
 Result<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
   PQKX_TRY(CheckOpenSsl());
-  Identity identity = PQKX_TRY(config::LoadOrCreateIdentity(options.paths));
   Configuration configuration = PQKX_TRY(Configuration::Load(options));
+  // A replica that made an identity would be a host of its own, and nothing would say so.
+  const bool is_replica = !configuration.settings.etcd.empty();
+  if (is_replica && !config::MayExist(options.paths.identity())) {
+    return Error(Reason::kNotFound, "a replica needs the host's identity in ",
+                 options.paths.identity().string(),
+                 "; copy it from another replica or, for the first, run `pqkx init`");
+  }
+  Identity identity = PQKX_TRY(config::LoadOrCreateIdentity(options.paths));
   spdlog::set_level(spdlog::level::from_str(configuration.settings.log_level));
   auto parts = std::make_unique<Parts>();
   PQKX_TRY(parts->Bind(options.paths, configuration.settings));
+  PQKX_TRY(parts->ChooseStore(options.paths, configuration.settings.etcd));
   parts->Serve(std::move(options), std::move(identity), std::move(configuration));
+  if (is_replica) {
+    const Status joined =
+        parts->Await([&](auto done) { parts->replication->AwaitStart(std::move(done)); });
+    if (!joined) spdlog::error("{}; it keeps trying", joined.error().message());
+  }
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
 }
 
@@ -197,6 +255,9 @@ Daemon::~Daemon() {
   parts.local_listener.reset();
   parts.app_sockets->StopListening();
   parts.metrics.StopServing();
+  if (parts.replication) {
+    (void)parts.Await([&](const auto& done) { parts.replication->Leave([done] { done({}); }); });
+  }
   parts
       .Ask([&] {
         parts.reloader->Close();

@@ -16,7 +16,7 @@ namespace pqkx::server {
 class Daemon {
  public:
   // Reads the files, making an identity if there is none, and binds the addresses. Callers wait in
-  // the kernel's queue until Run.
+  // the kernel's queue until Run. A replica first waits some seconds to be in step with the others.
   static Result<std::unique_ptr<Daemon>> Start(Options options);
 
   // Ends the calls, wipes the keys and removes the socket.

@@ -60,6 +60,9 @@ void AddFlags(CLI::App& app, Flags& flags) {
   AddParsed<config::AddressRanges>(
       app, "--trusted-proxies", "LIST", options.trusted_proxies, config::ParseAddressRanges,
       "Addresses or ranges that send the PROXY header, version 2 (default: none)");
+  AddParsed<config::EtcdUrls>(
+      app, "--etcd", "URL,URL", options.etcd, config::ParseEtcdUrls,
+      "Act as one host with the daemons that share this identity and etcd (default: off)");
   const auto check_list = [&options](const std::string& list) -> Result<std::string> {
     PQKX_TRY(AllowList::Parse(list, options.kems));
     return list;

@@ -13,6 +13,7 @@ Result<Configuration> Configuration::Load(const Options& options) {
   if (options.listen) settings.listen = *options.listen;
   if (options.metrics) settings.metrics = *options.metrics;
   if (options.trusted_proxies) settings.trusted_proxies = *options.trusted_proxies;
+  if (options.etcd) settings.etcd = *options.etcd;
   if (options.allow) settings.allow = *options.allow;
   if (options.log_level) settings.log_level = *options.log_level;
   settings.audit |= options.audit;

@@ -17,6 +17,7 @@ struct Options {
   std::optional<config::Listen> listen;
   std::optional<client::Address> metrics;
   std::optional<config::AddressRanges> trusted_proxies;
+  std::optional<config::EtcdUrls> etcd;
   std::optional<std::string> allow;
   std::optional<std::string> log_level;
   bool audit = false;

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/duration.h"
+#include "pqkx/config/files.h"
 
 namespace pqkx::cli {
 namespace {
@@ -51,6 +52,15 @@ void RefuseIfStillJoined(const client::LocalClient& daemon, const std::string& r
   }
 }
 
+// It takes a change to the others only if it runs when that is made.
+void RefuseIfReplicaIsDown(const config::Paths& paths) {
+  if (!config::MayExist(paths.replica().dir)) return;
+  throw std::runtime_error(
+      "the change is saved here, but the other replicas have not been told, since no daemon "
+      "answers at " +
+      paths.socket.string() + "; do the same at a replica that runs");
+}
+
 }  // namespace
 
 std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& files,
@@ -74,6 +84,19 @@ std::optional<client::DaemonStatus> AskUpToDateDaemon(const config::Paths& paths
   return *std::move(status);
 }
 
+void TellReplicas(const config::Paths& paths) {
+  client::LocalClient daemon(paths.socket, std::chrono::seconds(30));
+  const auto status = daemon.GetStatus();
+  if (!status) return RefuseIfReplicaIsDown(paths);
+  if (!status->etcd) return;
+  const Status reloaded = daemon.Reload();
+  if (reloaded) return;
+  if (reloaded.error().reason() == Reason::kUnavailable) RefuseIfReplicaIsDown(paths);
+  if (reloaded.error().reason() == Reason::kDeadlineExceeded) {
+    throw std::runtime_error("the change is saved here, but " + reloaded.error().message());
+  }
+}
+
 void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
                 const std::string& removed) {
   client::LocalClient daemon(paths.socket, std::chrono::seconds(30));
@@ -81,6 +104,7 @@ void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
   if (reloaded) return RefuseIfStillJoined(daemon, removed);
   const std::string& why = reloaded.error().message();
   if (reloaded.error().reason() == Reason::kUnavailable) {
+    if (!removed.empty()) RefuseIfReplicaIsDown(paths);
     return Note("no daemon answers at " + paths.socket.string() +
                 "; pqkxd reads the peers when it starts");
   }

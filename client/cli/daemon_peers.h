@@ -13,6 +13,9 @@ std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& 
 // None if no daemon runs. Throws for one that knows nothing of invitations or a next identity.
 std::optional<client::DaemonStatus> AskUpToDateDaemon(const config::Paths& paths);
 
+// At a replica, returns once every replica knows of a change to the invitations, or throws.
+void TellReplicas(const config::Paths& paths);
+
 // Has the daemon reload, so that a change holds when the command returns. Throws unless it now has
 // the `saved` peers and lacks the `removed` one, whatever it thinks of other files.
 void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,

@@ -77,6 +77,7 @@ int RunInvite(const Arguments& args) {
                                       now + lifetime + std::chrono::seconds(1), uses,
                                       token.hub.scheme};
   config::SaveInvitation(paths, invitation).value();
+  TellReplicas(paths);
 
   const std::string expires = config::WallTimeText(invitation.expires);
   Note(fmt::format("invitation {} lets {} {} join until {}; keep its token secret", invitation.id(),
@@ -128,6 +129,7 @@ int RunInviteList(const Arguments& args) {
 int RunInviteRevoke(const Arguments& args) {
   const std::string id = args.Parsed("ID", config::ParseInvitationId);
   const bool changed = config::RevokeInvitation(args.paths(), id).value();
+  TellReplicas(args.paths());
   Note(fmt::format("invitation {} {}; peers that have joined stay until they are removed", id,
                    changed ? "is revoked" : "was revoked already"));
   if (args.json()) PrintJson(Json::Object({{"id", id}, {"changed", changed}}));

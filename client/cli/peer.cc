@@ -101,7 +101,8 @@ void NoteDropped(const config::PeerEdit& edit) {
 }
 
 void NoteOpenInvitation(const config::Paths& paths, const std::string& id) {
-  const auto invitation = config::LoadInvitation(paths, id);
+  auto invitation = config::LoadInvitation(paths.replica(), id);
+  if (!invitation) invitation = config::LoadInvitation(paths, id);
   const Result<int> used = config::CountUses(paths, id);
   if (!invitation || !used || invitation->StateAfter(*used, config::WallTimeNow()) != "open")
     return;

@@ -76,6 +76,38 @@ Json PeerStatusJson(const client::PeerStatus& peer) {
   });
 }
 
+Json EtcdJson(const client::EtcdStatus& etcd) {
+  return Json::Object({{"serving", etcd.serving},
+                       {"endpoint", etcd.endpoint},
+                       {"version", TextOrNull(etcd.version)},
+                       {"revision", etcd.revision},
+                       {"size_bytes", etcd.size_bytes}});
+}
+
+Json ReplicasJson(const client::DaemonStatus& status) {
+  Json replicas = Json::Array();
+  for (const client::ReplicaStatus& replica : status.replicas) {
+    replicas.Push(Json::Object({{"name", replica.name},
+                                {"fingerprint", replica.fingerprint},
+                                {"self", replica.self},
+                                {"ready", replica.ready},
+                                {"starts_rotations", replica.starts_rotations}}));
+  }
+  return replicas;
+}
+
+void AddReplicaRows(const client::DaemonStatus& status, output::Table& table) {
+  const client::EtcdStatus& etcd = *status.etcd;
+  table.AddRow({"etcd", etcd.serving ? fmt::format("{}, version {}, {:.1f} MB", etcd.endpoint,
+                                                   etcd.version, etcd.size_bytes / 1e6)
+                                     : etcd.endpoint + ", not in step"});
+  for (const client::ReplicaStatus& replica : status.replicas) {
+    table.AddRow({"replica", replica.name + (replica.self ? ", this one" : "") +
+                                 (replica.ready ? "" : ", not ready") +
+                                 (replica.starts_rotations ? ", starts the rotations" : "")});
+  }
+}
+
 Json StatusJson(const client::DaemonStatus& status) {
   Json schemes = Json::Array();
   for (const std::string& scheme : status.schemes) schemes.Push(scheme);
@@ -95,6 +127,8 @@ Json StatusJson(const client::DaemonStatus& status) {
                        {"uptime_seconds", WholeSeconds(status.uptime)},
                        {"reload_error", TextOrNull(status.reload_error)},
                        {"problems", problems},
+                       {"etcd", status.etcd ? EtcdJson(*status.etcd) : Json()},
+                       {"replicas", ReplicasJson(status)},
                        {"schemes", schemes},
                        {"peers", peers}});
 }
@@ -107,6 +141,7 @@ void PrintStatus(const client::DaemonStatus& status) {
   daemon.AddRow({"listening", status.listen.empty() ? "off" : status.listen});
   for (const std::string& range : status.trusted_proxies) daemon.AddRow({"trusted proxy", range});
   daemon.AddRow({"folder", status.dir});
+  if (status.etcd) AddReplicaRows(status, daemon);
   if (!status.reload_error.empty()) daemon.AddRow({"not reloaded", status.reload_error});
   for (const std::string& problem : status.problems) daemon.AddRow({"problem", problem});
 

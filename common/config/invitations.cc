@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <iomanip>
-#include <set>
+#include <map>
 #include <sstream>
 
 #include "common/config/peer_file.h"
@@ -55,43 +55,59 @@ WallTime WallTimeNow() {
   return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
 }
 
-Status SaveInvitation(const Paths& paths, const Invitation& invitation) {
+std::string InvitationText(const Invitation& invitation) {
   std::ostringstream toml;
   toml << "version = " << kFormatVersion
        << "\nsecret_sha256 = " << std::quoted(ToHex(invitation.secret_hash))
        << "\ncreated = " << std::quoted(WallTimeText(invitation.created))
        << "\nexpires = " << std::quoted(WallTimeText(invitation.expires))
        << "\nuses = " << invitation.uses << "\nscheme = " << std::quoted(invitation.scheme) << '\n';
+  return toml.str();
+}
+
+Status SaveInvitation(const Paths& paths, const Invitation& invitation) {
   PQKX_TRY(MakeFolder(paths.invitations()));
-  return WriteFile(InvitationPath(paths, invitation.id(), /*revoked=*/false), AsBytes(toml.str()),
-                   {.mode = 0644, .inherit_owner = true});
+  return WriteFile(InvitationPath(paths, invitation.id(), /*revoked=*/false),
+                   AsBytes(InvitationText(invitation)), {.mode = 0644, .inherit_owner = true});
 }
 
 Result<Invitation> LoadInvitation(const Paths& paths, const std::string& id) {
-  Invitation invitation{.revoked = MayExist(InvitationPath(paths, id, /*revoked=*/true))};
-  const fs::path path = InvitationPath(paths, id, invitation.revoked);
+  const bool revoked = MayExist(InvitationPath(paths, id, /*revoked=*/true));
+  const fs::path path = InvitationPath(paths, id, revoked);
   const auto file = PQKX_TRY(ReadPeerFile(path));
-  auto reader = PQKX_TRY(TomlReader::Parse(AsText(file.Expose()), path));
+  Invitation invitation = PQKX_TRY(ParseInvitation(AsText(file.Expose()), path));
+  invitation.revoked = revoked;
+  return invitation;
+}
+
+Result<Invitation> ParseInvitation(std::string_view toml, const fs::path& path) {
+  Invitation invitation;
+  auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
   reader.ReadText("secret_sha256", ParseSecretHash, invitation.secret_hash);
   reader.ReadText("created", ParseWallTime, invitation.created);
   reader.ReadText("expires", ParseWallTime, invitation.expires);
   reader.ReadInteger("uses", 1, kMostPeers, invitation.uses);
   reader.ReadText("scheme", ParsePeerScheme, invitation.scheme);
   if (!reader.Has("expires")) reader.Refuse("expires", "it is missing");
-  if (invitation.id() != id) reader.Refuse("secret_sha256", "it must begin with the file's name");
+  if (invitation.id() != path.stem())
+    reader.Refuse("secret_sha256", "it must begin with the file's name");
   PQKX_TRY(reader.Finish());
   return invitation;
 }
 
 Result<InvitationListing> ListInvitations(const Paths& paths) {
-  std::set<std::string> ids;
-  const auto entries = PQKX_TRY(ListFolder(paths.invitations()));
-  for (const fs::path& file : entries) {
-    if (file.extension() == ".toml" || file.extension() == ".revoked") ids.insert(file.stem());
+  std::map<std::string, Paths> ids;
+  for (const Paths& from : {paths, paths.replica()}) {
+    const auto entries = ListFolder(from.invitations());
+    if (!entries && from.dir == paths.dir) return entries.error();
+    for (const fs::path& file : entries ? *entries : std::span<const fs::path>()) {
+      if (file.extension() == ".toml") ids.emplace(file.stem(), from);
+      if (file.extension() == ".revoked") ids[file.stem()] = from;
+    }
   }
   InvitationListing listing;
-  for (const std::string& id : ids) {
-    if (auto invitation = LoadInvitation(paths, id)) {
+  for (const auto& [id, from] : ids) {
+    if (auto invitation = LoadInvitation(from, id)) {
       listing.invitations.push_back(*std::move(invitation));
     } else {
       listing.problems.push_back(invitation.error());
@@ -109,6 +125,12 @@ Result<bool> RevokeInvitation(const Paths& paths, const std::string& id) {
   if (renamed) return true;
   if (renamed.error().reason() != Reason::kNotFound) return renamed.error();
   if (MayExist(revoked)) return false;
+  if (const auto shared = LoadInvitation(paths.replica(), id)) {
+    PQKX_TRY(MakeFolder(paths.invitations()));
+    PQKX_TRY(WriteFile(revoked, AsBytes(InvitationText(*shared)),
+                       {.mode = 0644, .inherit_owner = true}));
+    return !shared->revoked;
+  }
   return Error(Reason::kNotFound, "there is no invitation ", id, "; see `pqkx invite list`");
 }
 

@@ -123,6 +123,7 @@ Result<Settings> ParseSettings(std::string_view toml, const std::filesystem::pat
   reader.ReadText("listen", ParseListen, settings.listen);
   reader.ReadText("metrics", ParseMetrics, settings.metrics);
   reader.ReadList("trusted_proxies", ParseAddressRanges, settings.trusted_proxies);
+  reader.ReadText("etcd", ParseEtcdUrls, settings.etcd);
   reader.ReadText("allow", CheckAllowed, settings.allow);
   reader.ReadText("log_level", ParseLogLevel, settings.log_level);
   reader.ReadBoolean("audit", settings.audit);

@@ -39,6 +39,14 @@ Status CheckRoom(const Node& node, const EnrolmentRecords& records) {
 
 }  // namespace
 
+config::Peer JoinedPeer(const Applicant& applicant) {
+  return {.name = applicant.name,
+          .fingerprint = applicant.fingerprint,
+          .scheme = applicant.scheme,
+          .expect_rotation = true,
+          .invitation = config::InvitationId(applicant.secret_hash)};
+}
+
 Status CheckSecret(const Applicant& applicant, const config::Invitation* invitation) {
   if (!invitation || !ConstantTimeEqual(applicant.secret_hash, invitation->secret_hash)) {
     return Denied("this host does not know the invitation; ask for a new one");

@@ -16,6 +16,9 @@ struct Applicant {
   config::SecretHash secret_hash;
 };
 
+// Her file, if she is admitted.
+config::Peer JoinedPeer(const Applicant& applicant);
+
 // What this host has on record about an applicant.
 struct EnrolmentRecords {
   enum class Standing {

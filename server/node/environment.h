@@ -5,6 +5,7 @@
 #include "common/exchange/initiator.h"
 #include "server/node/key_store.h"
 #include "server/node/monitor.h"
+#include "server/node/replicas.h"
 #include "server/node/source.h"
 
 namespace pqkx::server {
@@ -28,6 +29,7 @@ struct Environment {
   exchange::PublicKeyCache& public_keys;
   Monitor& monitor;
   Random& jitter;  // Never a source of secrets.
+  Replicas* replicas = nullptr;
 };
 
 }  // namespace pqkx::server

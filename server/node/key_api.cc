@@ -73,6 +73,7 @@ Result<async::Handle> KeyApi::StartCreate(const Caller& caller, const KeyUse& us
   PQKX_TRY(Authorize(caller, use));
   PQKX_TRY(client::CheckBatchSize(count));
   KeyRequest request = PQKX_TRY(ToKeyRequest(use, options.lifetime));
+  PQKX_TRY(node_.CheckServing());
   auto peer = PQKX_TRY(FindPeer(caller, use.peer));
   async::Handle slot = PQKX_TRY(node_.apps().Admit(caller, AppTable::Work::kCall));
   std::weak_ptr<void> calls = slot;
@@ -118,6 +119,7 @@ Status KeyApi::StartClaim(const Caller& caller, const KeyUse& use,
                  " bytes");
   }
   if (!ids) return ids.error();
+  PQKX_TRY(node_.CheckServing());
   const auto peer = PQKX_TRY(FindPeer(caller, use.peer));
   async::Handle slot = PQKX_TRY(node_.apps().Admit(caller, AppTable::Work::kCall));
   peer->ClaimKeys(

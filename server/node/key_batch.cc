@@ -37,11 +37,23 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
   void Advance() {
     const size_t at_once =
         kHandshakesAtOnce / std::clamp<size_t>(calls_.use_count(), 1, kHandshakesAtOnce);
-    while (done_ && started_ < count_ && started_ - keys_.size() < at_once) StartOne();
+    while (done_ && !reserving_ && started_ < count_ && started_ - keys_.size() < at_once) {
+      !fresh_ && peer_->NeedsLeaves() ? ReserveLeaves() : StartOne();
+    }
     if (keys_.size() == count_) Finish(std::move(keys_));
   }
 
  private:
+  void ReserveLeaves() {
+    reserving_ = true;
+    peer_->ReserveLeaves([weak = weak_from_this()](const Status& reserved) {
+      const auto self = weak.lock();
+      if (!self) return;
+      self->reserving_ = false;
+      reserved ? self->Advance() : self->Finish(reserved.error());
+    });
+  }
+
   void StartOne() {
     ++started_;
     Result<Key> instant = fresh_
@@ -88,6 +100,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
   const std::weak_ptr<void> calls_;
   KeyApi::Done<std::vector<CreatedKey>> done_;  // Null once it has been told.
   size_t started_ = 0;
+  bool reserving_ = false;
   std::vector<CreatedKey> keys_;
   std::vector<async::Handle> handshakes_;
 };

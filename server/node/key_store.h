@@ -6,12 +6,20 @@
 #include <vector>
 
 #include "common/async/executor.h"
+#include "pqkx/config/peers.h"
 #include "pqkx/key_tree.h"
 
 namespace pqkx::server {
 
 // Tells one peer's keys from another's. Unlike its fingerprint, it outlasts a new identity.
 using PeerId = std::array<uint8_t, 32>;
+
+inline PeerId PeerIdOf(std::string_view name) { return Fingerprint::Of(AsBytes(name)).bytes; }
+
+struct PlantedTree {
+  TreeRoot root;
+  async::Time expires;
+};
 
 struct Key {
   KeyId id;
@@ -34,8 +42,8 @@ struct Claim {
   Share share;
 };
 
-// Operations take effect in the order of their calls. A callback runs on the executor, either
-// before its call returns or later.
+// An operation has taken effect when its callback runs. That is on the executor, either before the
+// call returns or later. After kUnavailable it may or may not take effect.
 class KeyStore {
  public:
   static constexpr std::chrono::seconds kRepeatWindow{30};
@@ -54,6 +62,9 @@ class KeyStore {
 
   virtual ~KeyStore() = default;
 
+  // Comes before any other use of the peer, and after each change of its settings.
+  virtual void Know(const config::Peer& /*peer*/) {}
+
   // kResourceExhausted past the quota: it never drops such a key to make room.
   virtual void Put(const PeerId& peer, std::string label, Key key, Quota quota,
                    async::Callback<Status> done) = 0;
@@ -61,7 +72,8 @@ class KeyStore {
   // Keeps the tree from which the peer makes instant keys, for Take. Trees and the leaves that Take
   // passes over count against the quota. Past it, the peer's oldest are dropped, but never its last
   // tree.
-  virtual void Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) = 0;
+  virtual void Plant(const PeerId& peer, PlantedTree tree, Quota quota,
+                     async::Callback<Status> done) = 0;
 
   // kNotFound unless the peer, each id and the label all match, and then every key stays in place.
   virtual void Take(const PeerId& peer, Claim claim,

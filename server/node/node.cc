@@ -113,6 +113,16 @@ void Node::Close() {
 
 Status Node::CheckOpen() const { return closed_ ? Stopping() : Status(); }
 
+Status Node::CheckServing() const {
+  PQKX_TRY(CheckOpen());
+  return environment().replicas ? environment().replicas->CheckServing() : Status();
+}
+
+void Node::ReplicaChanged() {
+  for (const auto& [name, peer] : peers_) peer->ReplicaChanged();
+  serving_changes_.Tell("");
+}
+
 Result<std::shared_ptr<Peer>> Node::FindPeer(std::string_view name) {
   PQKX_TRY(CheckOpen());
   shared_.refresh(name);

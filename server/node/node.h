@@ -49,6 +49,13 @@ class Node {
   void Close();
   Status CheckOpen() const;
 
+  // A replica that is out of step with the others makes no key, and gives none to a claim.
+  Status CheckServing() const;
+
+  // Follows a change in that, or in which replica starts rotations.
+  void ReplicaChanged();
+  Subscribers& serving_changes() { return serving_changes_; }
+
   Result<std::shared_ptr<Peer>> FindPeer(std::string_view name);
   std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null for a stranger.
 
@@ -84,6 +91,7 @@ class Node {
   Audit audit_{shared_.environment.executor, shared_.apps};
   LogThrottle refusal_log_;
   Registrar registrar_;
+  Subscribers serving_changes_;
   std::string reload_error_;
   bool closed_ = false;
 

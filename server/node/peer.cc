@@ -40,7 +40,7 @@ Bytes NewMark(Random& random) {
 Peer::Peer(Shared& shared, const config::Peer& config)
     : shared_(shared),
       environment_(shared.environment),
-      id_(Fingerprint::Of(AsBytes(config.name)).bytes),
+      id_(PeerIdOf(config.name)),
       proved_(config.fingerprint),
       timer_(environment_.executor),
       rotation_(shared.identity.fingerprint(), config.fingerprint, Now()) {}
@@ -67,11 +67,13 @@ void Peer::Configure(const config::Peer& config) {
       config.ClaimWindow() != config_.ClaimWindow()) {
     rotation_.SetInterval(std::nullopt, Now());  // So that the next one is due at once.
     last_error_.clear();
+    other_replicas_error_.clear();
     instant_refusal_.clear();
     skip_instant_ = false;
   }
   shared_.peers_called += size_t{config.rotate.has_value()} - size_t{config_.rotate.has_value()};
   config_ = config;
+  environment_.store.Know(config_);
   kem_ = FindKem(config.scheme).value();  // The file was checked against the catalog.
   rotation_.SetInterval(config.rotate, Now());
   Advance();
@@ -100,16 +102,13 @@ void Peer::Close(const Error& why) {
   environment_.store.Drop(id_);
   tree_.reset();
   tree_awaiting_done_.reset();
+  peers_tree_awaiting_confirm_.reset();
   turn_.reset();
   rotation_call_.reset();
   key_initiator_.reset();
   rotation_initiator_.reset();
   rotation_ = Rotation(shared_.identity.fingerprint(), config_.fingerprint, Now());
-
-  // The peer then asks again, and learns that it is no longer known.
-  if (const auto stream = rotation_stream_.lock()) {
-    stream->End(Error(Reason::kUnavailable, "this host has dropped the rotating key"));
-  }
+  EndRotationStream();
   for (const auto& weak : watchers_) {
     if (const auto watcher = weak.lock()) {
       watcher->Changed();
@@ -136,7 +135,7 @@ async::Handle Peer::CreateKey(const KeyRequest& request, exchange::Limit limit,
 }
 
 Result<Key> Peer::MakeKey(const KeyRequest& request) {
-  if (UsableTree() == nullptr) {
+  if (UsableTree() == nullptr || NeedsLeaves()) {
     return Error(Reason::kFailedPrecondition, "no rotation with instant keys is in force");
   }
   if (const async::Duration left = tree_->claimable_until - Now(); left < request.lifetime()) {
@@ -144,6 +143,7 @@ Result<Key> Peer::MakeKey(const KeyRequest& request) {
                  left / std::chrono::seconds(1), " s, not ", request.lifetime().count());
   }
   InstantKey key = PQKX_TRY(tree_->tree.Make(request.label, request.length));
+  if (tree_->reserved) --*tree_->reserved;
   ++instant_keys_made_;
   return Key{key.id, std::move(key.secret), tree_->claimable_until};
 }
@@ -190,34 +190,63 @@ void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,
       });
 }
 
-Status Peer::AcceptRotation(Arrival arrival) {
+void Peer::AcceptRotation(Arrival arrival, async::Callback<Status> done) {
   const async::Time now = Now();
   last_seen_ = now;
+  if (environment_.replicas) return CommitArrival(std::move(arrival), std::move(done));
   const async::Duration lifetime = arrival.request.lifetime();
-  PQKX_TRY(rotation_.Accept(std::move(arrival.secret), lifetime, arrival.answered, now));
-  tree_.reset();
-  if (arrival.request.claim_seconds != 0) {
-    const async::Duration kept = arrival.request.tree_lifetime();
-    environment_.store.Plant(id_, KeyTree(std::move(arrival.roots.alice)), now + kept, Quota());
-    tree_ = OwnTree{KeyTree(std::move(arrival.roots.bob)), arrival.answered + kept};
-  }
-
-  const bool was_cloned = clones_.peer_is_cloned(now);
-  clones_.Accepted(arrival.connection_id, arrival.mark, lifetime, now);
-  if (!was_cloned && clones_.peer_is_cloned(now)) Log(Level::kWarning, kPeerIsCloned);
-  const auto displaced = std::exchange(rotation_stream_, arrival.stream).lock();
-  if (displaced && displaced != arrival.stream && clones_.MayTellDisplaced(lifetime, now)) {
-    displaced->End(Error(Reason::kAborted, "another stream has rotated your key"));
-  }
+  const Status accepted =
+      rotation_.Accept(std::move(arrival.secret), lifetime, arrival.answered, now);
+  if (!accepted) return done(accepted);
+  auto [own_tree, peers_tree] = TreesOf(arrival);
+  SetTree(std::move(own_tree));
+  WatchForClones(arrival.connection_id, arrival.mark, lifetime);
+  MoveRotationTo(arrival.stream, lifetime);
   KeyChanged();
   Advance();
-  return {};
+  peers_tree ? environment_.store.Plant(id_, *std::move(peers_tree), Quota(), std::move(done))
+             : done({});
+}
+
+std::array<std::optional<PlantedTree>, 2> Peer::TreesOf(Arrival& arrival) const {
+  if (arrival.request.claim_seconds == 0) return {};
+  const async::Duration kept = arrival.request.tree_lifetime();
+  return {PlantedTree{std::move(arrival.roots.bob), arrival.answered + kept},
+          PlantedTree{std::move(arrival.roots.alice), Now() + kept}};
+}
+
+void Peer::SetTree(std::optional<PlantedTree> planted) {
+  tree_.reset();
+  if (!planted) return;
+  tree_ = OwnTree{KeyTree(std::move(planted->root)), planted->expires};
+  if (environment_.replicas) tree_->reserved = 0;
+}
+
+void Peer::WatchForClones(uint64_t connection, const Bytes& mark, async::Duration lifetime) {
+  const bool was_cloned = clones_.peer_is_cloned(Now());
+  clones_.Accepted(connection, mark, lifetime, Now());
+  if (!was_cloned && clones_.peer_is_cloned(Now())) Log(Level::kWarning, kPeerIsCloned);
+}
+
+void Peer::MoveRotationTo(const std::shared_ptr<Stream>& stream, async::Duration lifetime) {
+  const auto displaced = std::exchange(rotation_stream_, stream).lock();
+  if (displaced && displaced != stream && clones_.MayTellDisplaced(lifetime, Now())) {
+    displaced->End(Error(Reason::kAborted, "another stream has rotated your key"));
+  }
+}
+
+// The peer then asks again, and gets a new key or learns that it is no longer known.
+void Peer::EndRotationStream() {
+  if (const auto stream = std::exchange(rotation_stream_, {}).lock()) {
+    stream->End(Error(Reason::kUnavailable, "this host has dropped the rotating key"));
+  }
 }
 
 void Peer::StreamEnded(const Stream& stream) {
   if (rotation_stream_.lock().get() != &stream) return;
   rotation_stream_.reset();
   DoubtTree(/*from_peer=*/true);
+  ShareDoubt();
   rotation_.StreamEnded(Now());
   Advance();
 }
@@ -269,6 +298,7 @@ client::PeerStatus Peer::GetStatus() const {
 
 std::string Peer::LastError() const {
   if (!rotation_.last_error().empty()) return rotation_.last_error();
+  if (!other_replicas_error_.empty()) return other_replicas_error_;
   return last_error_.empty() ? instant_refusal_ : last_error_;
 }
 
@@ -310,7 +340,6 @@ async::Handle Peer::Handshake(exchange::Initiator& initiator, const KeyRequest& 
   return initiator.Handshake(std::move(options), limit, std::move(count));
 }
 
-// Bob may make keys as soon as he has Confirm, whether or not Done arrives.
 Status Peer::BeforeConfirm(const KeyRequest& request, const Fingerprint& bob, const Alice& alice) {
   if (!config_.Accepts(bob)) {
     return Error(Reason::kUnauthenticated, "its identity ", bob.ToHex(), " has just been dropped");
@@ -319,16 +348,25 @@ Status Peer::BeforeConfirm(const KeyRequest& request, const Fingerprint& bob, co
   if (request.claim_seconds == 0) return {};
   TreeRoots roots = PQKX_TRY(alice.PlantTrees());
   const async::Time end = Now() + request.tree_lifetime();
-  environment_.store.Plant(id_, KeyTree(std::move(roots.bob)), end, Quota());
-  tree_awaiting_done_ = OwnTree{KeyTree(std::move(roots.alice)), end};
+  peers_tree_awaiting_confirm_ = PlantedTree{std::move(roots.bob), end};
+  tree_awaiting_done_ = PlantedTree{std::move(roots.alice), end};
   return {};
+}
+
+// Bob may make keys as soon as he has Confirm, whether or not Done arrives.
+void Peer::HoldConfirm(async::Callback<Status> done) {
+  auto tree = std::exchange(peers_tree_awaiting_confirm_, std::nullopt);
+  if (!StartsRotations()) {
+    return done(Error(Reason::kCancelled, "another replica starts the rotations now"));
+  }
+  tree ? environment_.store.Plant(id_, *std::move(tree), Quota(), std::move(done)) : done({});
 }
 
 void Peer::Rotate() {
   const auto self = shared_from_this();
   shared_.refresh(std::string(config_.name));
   if (closed_) return;
-  std::optional<KeyRequest> request = rotation_.Start(Now());
+  std::optional<KeyRequest> request = rotates_here_ ? rotation_.Start(Now()) : std::nullopt;
   if (!request) {
     turn_.reset();
     return Advance();
@@ -338,15 +376,22 @@ void Peer::Rotate() {
     exchange::Initiator::Options options{
         .max_streams = 1,
         .keepalive = KeepaliveOf(config_),
-        .on_stream_end = [this](const Error& error) { OnOwnStreamEnd(error); }};
+        .on_stream_end = [this](const Error& error) { OnOwnStreamEnd(error); },
+        .hold_confirm = std::bind_front(&Peer::HoldConfirm, this)};
     if (config_.keepalive == config::kKeepaliveOff) {
       options.linger = {};
       options.offer_payload = NewMark(environment_.jitter);
     }
     rotation_initiator_ = NewInitiator(std::move(options));
   }
+  const Replicas* const replicas = environment_.replicas;
   rotation_call_ = Handshake(*rotation_initiator_, *request, {},
-                             [this](auto report) { OnRotationEnd(std::move(report)); });
+                             [this, replicas, lifetime = request->lifetime(),
+                              seen = replicas ? replicas->revision() : 0](auto report) {
+                               replicas&& report.secret
+                                   ? CommitOwn(std::move(report), lifetime, seen)
+                                   : OnRotationEnd(std::move(report));
+                             });
 }
 
 void Peer::OnRotationEnd(client::HandshakeReport report) {
@@ -356,7 +401,7 @@ void Peer::OnRotationEnd(client::HandshakeReport report) {
   failing_since_ = report.secret ? std::nullopt : std::optional(failing_since_.value_or(Now()));
   const Rotation::Timing timing = NextTiming(report);
   in_step_ = !report.secret;
-  std::optional<OwnTree> planted = std::exchange(tree_awaiting_done_, std::nullopt);
+  std::optional<PlantedTree> planted = std::exchange(tree_awaiting_done_, std::nullopt);
   if (report.secret) {
     skip_instant_ = false;
     if (planted) instant_refusal_.clear();
@@ -365,10 +410,12 @@ void Peer::OnRotationEnd(client::HandshakeReport report) {
     instant_refusal_ = report.secret.error().message();
   }
   if (rotation_.Finish(std::move(report.secret), report.confirm_sent, Now(), timing)) {
-    tree_ = std::move(planted);
+    SetTree(std::move(planted));
+    other_replicas_error_.clear();
     KeyChanged();
   } else {
     DoubtTree(/*from_peer=*/false);
+    if (rotation_.last_error() != earlier_error) ShareDoubt();
   }
   const std::string& error = rotation_.last_error();
   if (error != earlier_error && error.empty()) Log(Level::kInfo, "rotation works again");
@@ -400,7 +447,7 @@ Rotation::Timing Peer::NextTiming(const client::HandshakeReport& report) const {
 void Peer::OnOwnStreamEnd(const Error& error) {
   Log(Level::kDebug, "the rotation stream ended: ", error.message());
   async::Time retry = Now();
-  if (error.reason() == Reason::kAborted) {
+  if (error.reason() == Reason::kAborted && StartsRotations()) {
     if (!clones_.this_host_is_cloned(Now())) Log(Level::kWarning, kThisHostIsCloned);
     retry += clones_.Displaced(*config_.rotate + Rotation::kGrace, Now());
   } else {
@@ -410,6 +457,7 @@ void Peer::OnOwnStreamEnd(const Error& error) {
   }
   in_step_ = true;
   DoubtTree(/*from_peer=*/false);
+  if (StartsRotations()) ShareDoubt();
   rotation_.StreamEnded(retry);
   Advance();
 }
@@ -438,12 +486,12 @@ void Peer::Advance() {
     tree_.reset();
     KeyChanged();
   }
-  if (!turn_ && rotation_.state(now) == Rotation::State::kDue) {
+  if (!turn_ && rotates_here_ && rotation_.state(now) == Rotation::State::kDue) {
     turn_ = shared_.pacer.Enqueue([this] { Rotate(); });
   }
   const auto& key = rotation_.in_force();
   const async::Time expiry = key ? key->expires : async::kNever;
-  timer_.Set(turn_ ? expiry : rotation_.NextWake(), [this] { Advance(); });
+  timer_.Set(turn_ || !rotates_here_ ? expiry : rotation_.NextWake(), [this] { Advance(); });
 }
 
 }  // namespace pqkx::server

@@ -45,6 +45,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
     TreeRoots roots;
     KeyRequest request;
     async::Time answered;
+    Replicas::Revision revision;  // At that time.
     uint64_t connection_id;
     Bytes mark;  // See CloneWatch.
     std::shared_ptr<Stream> stream;
@@ -82,7 +83,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // What the peer asks for, in a handshake that it has confirmed.
   void StoreKey(const KeyRequest& request, const SessionSecret& secret,
                 async::Callback<Status> done);
-  Status AcceptRotation(Arrival arrival);
+  void AcceptRotation(Arrival arrival, async::Callback<Status> done);
   void CountFailure() { ++failures_; }
 
   // A stream on which AcceptRotation succeeded has ended.
@@ -90,6 +91,15 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
   // Cuts a back-off short.
   void RetryNow();
+
+  // What the replicas tell each other. With no rotation, that in force is gone.
+  void AdoptRotation(std::optional<SharedRotation> shared, bool from_this_replica);
+  void DoubtRotation(std::string error);
+  void ReplicaChanged();
+
+  // At a replica, MakeKey needs leaves that no other will use.
+  bool NeedsLeaves() const;
+  void ReserveLeaves(async::Callback<Status> done);
 
   // Null if no rotating key is in force.
   const Rotation::InForce* rotating_key() const;
@@ -107,6 +117,19 @@ class Peer : public std::enable_shared_from_this<Peer> {
   KeyStore::Quota Quota() const;
   const OwnTree* UsableTree() const;
   Status BeforeConfirm(const KeyRequest& request, const Fingerprint& bob, const Alice& alice);
+  void HoldConfirm(async::Callback<Status> done);
+
+  // This host's, and then the peer's.
+  std::array<std::optional<PlantedTree>, 2> TreesOf(Arrival& arrival) const;
+  void SetTree(std::optional<PlantedTree> planted);
+  void WatchForClones(uint64_t connection, const Bytes& mark, async::Duration lifetime);
+  void MoveRotationTo(const std::shared_ptr<Stream>& stream, async::Duration lifetime);
+  void EndRotationStream();
+
+  bool StartsRotations() const;
+  void CommitArrival(Arrival arrival, async::Callback<Status> done);
+  void CommitOwn(client::HandshakeReport report, async::Duration lifetime, Replicas::Revision seen);
+  void ShareDoubt();
 
   std::unique_ptr<exchange::Initiator> NewInitiator(exchange::Initiator::Options options);
   async::Handle Handshake(exchange::Initiator& initiator, const KeyRequest& request,
@@ -150,11 +173,17 @@ class Peer : public std::enable_shared_from_this<Peer> {
   CloneWatch clones_;
 
   std::optional<OwnTree> tree_;
-  std::optional<OwnTree> tree_awaiting_done_;
+  std::optional<PlantedTree> tree_awaiting_done_;
+  std::optional<PlantedTree> peers_tree_awaiting_confirm_;
   uint64_t instant_keys_made_ = 0;
   // A peer of a release without instant keys refuses them. The next rotation then asks for none.
   std::string instant_refusal_;
   bool skip_instant_ = false;
+
+  bool rotates_here_ = StartsRotations();
+  std::optional<KeyId> committing_;  // This replica's own rotation, which it need not adopt.
+  std::string other_replicas_error_;
+  std::vector<async::Callback<Status>> awaiting_leaves_;
 
   std::vector<std::weak_ptr<Watcher>> watchers_;
 };

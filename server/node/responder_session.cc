@@ -57,6 +57,7 @@ void ResponderSession::OnRequest(Result<Request> request) {
 Status ResponderSession::OnOffer(Request offer) {
   const async::Time now = node_.Now();
   if (!handshake_) {
+    PQKX_TRY(node_.CheckServing());
     // Here the caller loses nothing, as it would if the connection were cut in mid-handshake.
     if (has_served_ && !rotation_lifetime_ &&
         now - connection_->opened > seconds(node_.limits().connection_age_seconds)) {
@@ -93,6 +94,8 @@ void ResponderSession::OnAnswer() {
   Result<Bytes> answer = *std::exchange(answer_, std::nullopt);
   if (!answer) return End(answer.error());
   handshake_->answered = handshake_->moved = node_.Now();
+  if (const Replicas* replicas = node_.environment().replicas)
+    handshake_->revision = replicas->revision();
   AwaitConfirm(handshake_->answered);
   stream_->Send({Response::Step::kAnswer, *std::move(answer)});
 }
@@ -150,7 +153,7 @@ Status ResponderSession::OnConfirm(ByteView noise) {
   if (const Status authorized = Authorize(confirmed, request, peer.get()); !authorized) {
     conclude(authorized);
   } else if (request->rotation) {
-    conclude(AcceptRotation(peer, confirmed, *request));
+    AcceptRotation(peer, confirmed, *request, conclude);
   } else {
     peer->StoreKey(*request, confirmed.secret, conclude);
   }
@@ -175,14 +178,22 @@ Status ResponderSession::Enrol(const Confirmed& confirmed, const KeyRequest& req
   return {};
 }
 
-Status ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
-                                        const KeyRequest& request) {
-  PQKX_TRY(peer->AcceptRotation({std::move(confirmed.secret), *std::move(confirmed.trees), request,
-                                 handshake_->answered, connection_->id,
-                                 std::move(confirmed.offer_payload), shared_from_this()}));
+void ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
+                                      const KeyRequest& request, async::Callback<Status> done) {
+  peer->AcceptRotation({std::move(confirmed.secret), *std::move(confirmed.trees), request,
+                        handshake_->answered, handshake_->revision, connection_->id,
+                        std::move(confirmed.offer_payload), shared_from_this()},
+                       [self = shared_from_this(), peer, lifetime = request.lifetime(),
+                        done = std::move(done)](const Status& accepted) {
+                         if (accepted) self->HoldRotation(peer, lifetime);
+                         done(accepted);
+                       });
+}
+
+void ResponderSession::HoldRotation(const std::shared_ptr<Peer>& peer, async::Duration lifetime) {
+  if (closed_) return peer->StreamEnded(*this);
   rotating_peer_ = peer;
-  if (!std::exchange(rotation_lifetime_, request.lifetime())) ++connection_->rotations;
-  return {};
+  if (!std::exchange(rotation_lifetime_, lifetime)) ++connection_->rotations;
 }
 
 void ResponderSession::SendDone(Bytes done) {

@@ -47,7 +47,8 @@ class ResponderSession final : public Stream,
     const Kem* kem = nullptr;
     int offers = 0;
     async::Time answered;
-    async::Time moved;  // The link last showed progress, or a little before.
+    Replicas::Revision revision = 0;  // At that time.
+    async::Time moved;                // The link last showed progress, or a little before.
     exchange::LinkReading link;
   };
 
@@ -59,8 +60,9 @@ class ResponderSession final : public Stream,
   Status Authorize(const Confirmed& confirmed, const Result<KeyRequest>& request,
                    const Peer* peer) const;
   Status Enrol(const Confirmed& confirmed, const KeyRequest& request, async::Callback<Status> done);
-  Status AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
-                        const KeyRequest& request);
+  void AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
+                      const KeyRequest& request, async::Callback<Status> done);
+  void HoldRotation(const std::shared_ptr<Peer>& peer, async::Duration lifetime);
   void SendDone(Bytes done);
   void Close(const Status& status);
 

@@ -13,28 +13,39 @@ using grpc::health::v1::Health;
 using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 
-grpc::ByteBuffer HealthOf(bool known) {
+HealthCheckResponse::ServingStatus HealthOf(const Node& node, bool known) {
+  if (!known) return HealthCheckResponse::SERVICE_UNKNOWN;
+  return node.CheckServing() ? HealthCheckResponse::SERVING : HealthCheckResponse::NOT_SERVING;
+}
+
+grpc::ByteBuffer HealthMessage(HealthCheckResponse::ServingStatus status) {
   HealthCheckResponse response;
-  response.set_status(known ? HealthCheckResponse::SERVING : HealthCheckResponse::SERVICE_UNKNOWN);
+  response.set_status(status);
   return rpc::Serialize(response);
 }
 
-// The daemon serves for as long as it runs, so there is one message, and then a final status.
 class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
   HealthWatch(std::shared_ptr<Call> call, bool known)
       : WatchStream(std::move(call)), known_(known) {}
 
-  void Start(StreamTable& streams, const Source& source) {
-    slot_ = streams.Admit(source, *this);
-    Changed();
+  void Start(Node& node, const Source& source) {
+    slot_ = node.streams().Admit(source, *this);
+    const auto look = [this, &node](const std::string& /*name*/) {
+      const auto status = HealthOf(node, known_);
+      if (std::exchange(status_, status) != status) Changed();
+    };
+    changes_ = node.serving_changes().Add(look);
+    look("");
   }
 
  private:
-  void WriteState() override { Write(HealthOf(known_)); }
+  void WriteState() override { Write(HealthMessage(status_)); }
 
   bool known_;
+  HealthCheckResponse::ServingStatus status_ = HealthCheckResponse::UNKNOWN;
   async::Handle slot_;
+  async::Handle changes_;
 };
 
 class HealthService final : public Service {
@@ -51,7 +62,7 @@ class HealthService final : public Service {
       if (const Status parsed = rpc::Parse(call->request, request); !parsed) {
         return call->Refuse(parsed.error());
       }
-      if (Knows(request)) return call->Reply(HealthOf(true));
+      if (Knows(request)) return call->Reply(HealthMessage(HealthOf(node_, true)));
       call->Refuse(
           Error(Reason::kNotFound, "no service here is named ", Quoted(request.service())));
     });
@@ -62,8 +73,7 @@ class HealthService final : public Service {
       call->Attach(watch);
       if (!parsed) return watch->End(parsed.error());
       const CallerAddress remote = AddressOfCaller(call->context.peer());
-      watch->Start(node_.streams(),
-                   connections_ ? connections_->Find(remote)->source : remote.source);
+      watch->Start(node_, connections_ ? connections_->Find(remote)->source : remote.source);
     });
   }
 

@@ -35,11 +35,7 @@ Status WriteRecord(const std::filesystem::path& path, const std::string& text) {
 
 Status SaveApplicant(const config::Paths& paths, const Applicant& applicant, bool is_new) {
   if (!is_new) return WriteRecord(RecordPath(paths, applicant, ".again"), applicant.name + "\n");
-  const config::Peer peer{.name = applicant.name,
-                          .fingerprint = applicant.fingerprint,
-                          .scheme = applicant.scheme,
-                          .expect_rotation = true,
-                          .invitation = config::InvitationId(applicant.secret_hash)};
+  const config::Peer peer = JoinedPeer(applicant);
   const std::filesystem::path draft = RecordPath(paths, applicant, ".draft");
   PQKX_TRY(config::MakeFolder(paths.joined_peers()));
   PQKX_TRY(WriteRecord(draft, config::PeerText(peer)));

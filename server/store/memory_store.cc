@@ -1,31 +1,11 @@
 #include "server/store/memory_store.h"
 
-#include "pqkx/text.h"
-
 namespace pqkx::server {
-namespace {
-
-Error NoSuchKey(const KeyId& id, const Claim& claim) {
-  return Error(Reason::kNotFound, "there is no key ", id.ToHex(), " with the label ",
-               Quoted(claim.label),
-               " from this peer; it has expired or been claimed, or the peer or label is wrong");
-}
-
-size_t CountOf(const auto& counts, const auto& key) {
-  const auto found = counts.find(key);
-  return found == counts.end() ? 0 : found->second;
-}
-
-void CountDown(auto& counts, const auto& key) {
-  if (--counts.at(key) == 0) counts.erase(key);
-}
-
-}  // namespace
 
 void MemoryStore::Put(const PeerId& peer, std::string label, Key key, Quota quota,
                       async::Callback<Status> done) {
   WipeExpired();
-  Status stored = CheckRoom(peer, quota);
+  Status stored = counts_.CheckRoom(peer, quota, trees_.held() - trees_.Counts(peer).held);
   if (stored && entries_.contains({peer, key.id})) {
     stored = Error(Reason::kAlreadyExists, "key ", key.id.ToHex(), " is stored already");
   }
@@ -38,10 +18,12 @@ void MemoryStore::Put(const PeerId& peer, std::string label, Key key, Quota quot
   done(stored);
 }
 
-void MemoryStore::Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) {
-  trees_.Plant(peer, std::move(tree), expires, quota);
+void MemoryStore::Plant(const PeerId& peer, PlantedTree tree, Quota quota,
+                        async::Callback<Status> done) {
+  trees_.Plant(peer, KeyTree(std::move(tree.root)), tree.expires, quota);
   WipeExpired();
   TrimTrees(peer);
+  done({});
 }
 
 void MemoryStore::Take(const PeerId& peer, Claim claim,
@@ -59,37 +41,6 @@ void MemoryStore::Drop(const PeerId& peer) {
   trees_.Drop(peer);
 }
 
-size_t MemoryStore::Unclaimed(const PeerId& peer) const { return CountOf(unclaimed_, peer); }
-
-Status MemoryStore::CheckRoom(const PeerId& peer, const Quota& quota) const {
-  if (const size_t waiting = Unclaimed(peer); waiting >= quota.per_peer) {
-    return Error(Reason::kResourceExhausted, waiting,
-                 " of your keys are waiting to be claimed, which is this host's "
-                 "limits.keys_per_peer; claim some, or ask for shorter lifetimes");
-  }
-  // The peer's own trees make way for its key, but no other peer's do.
-  if (const size_t held = entries_.size() + trees_.held() - trees_.Counts(peer).held;
-      held >= quota.in_all) {
-    return Error(Reason::kResourceExhausted, "this host holds ", held,
-                 " keys, which is its limits.keys; claim some, or ask for shorter lifetimes");
-  }
-  if (const size_t waiting = CountOf(unclaimed_by_app_, std::pair(peer, quota.share.app));
-      waiting >= quota.share.Of(quota.per_peer)) {
-    return Error(Reason::kResourceExhausted, waiting,
-                 " of your keys are waiting for this label's application, which is its share of "
-                 "this host's limits.keys_per_peer; claim some, or ask for shorter lifetimes");
-  }
-  return CheckShare(quota.share, quota.in_all, 1);
-}
-
-Status MemoryStore::CheckShare(const Share& share, size_t in_all, size_t more) const {
-  const size_t held = CountOf(held_by_app_, share.app);
-  if (held + more <= share.Of(in_all)) return {};
-  return Error(Reason::kResourceExhausted, "this host holds ", held,
-               " keys for this label's application, whose share of limits.keys is ",
-               share.Of(in_all), "; claim some, or ask for shorter lifetimes");
-}
-
 // An instant key takes no room until it is kept for a repeated claim.
 Status MemoryStore::CheckRoomToRepeat(const PeerId& peer, const Claim& claim) const {
   const std::optional<Quota> quota = trees_.QuotaOf(peer);
@@ -102,7 +53,7 @@ Status MemoryStore::CheckRoomToRepeat(const PeerId& peer, const Claim& claim) co
                  " keys, and its limits.keys leaves no room to keep these for a repeated claim; "
                  "try again, or leave out request_id");
   }
-  return CheckShare(claim.share, quota->in_all, more);
+  return counts_.CheckShare(claim.share, quota->in_all, more);
 }
 
 Result<std::vector<Key>> MemoryStore::TakeAll(const PeerId& peer, const Claim& claim) {
@@ -146,7 +97,8 @@ std::optional<Key> MemoryStore::TakeOne(const Name& name, const Claim& claim) {
   if (claim.request_id.empty()) {
     Erase(name);
   } else if (entry.claimed_by.empty()) {
-    CountClaimed(name.first, entry);
+    counts_.Remove({name.first, entry.app});
+    counts_.Add({name.first, entry.app, /*claimed=*/true});
     entry.claimed_by = claim.request_id;
     by_wipe_time_.erase({entry.wiped_at, name});
     entry.wiped_at = repeatable_until;
@@ -156,12 +108,8 @@ std::optional<Key> MemoryStore::TakeOne(const Name& name, const Claim& claim) {
 }
 
 void MemoryStore::Insert(const Name& name, Entry entry, const Share& share) {
-  if (entry.claimed_by.empty()) ++unclaimed_[name.first];
-  if (share.parts > 1) {
-    entry.app = share.app;
-    ++held_by_app_[share.app];
-    if (entry.claimed_by.empty()) ++unclaimed_by_app_[{name.first, share.app}];
-  }
+  entry.app = KeyCounts::AppOf(share);
+  counts_.Add({name.first, entry.app, !entry.claimed_by.empty()});
   by_wipe_time_.emplace(entry.wiped_at, name);
   entries_.emplace(name, std::move(entry));
 }
@@ -174,13 +122,7 @@ void MemoryStore::Erase(Name name) {
   const auto node = entries_.extract(name);
   const Entry& entry = node.mapped();
   by_wipe_time_.erase({entry.wiped_at, name});
-  if (entry.claimed_by.empty()) CountClaimed(name.first, entry);
-  if (entry.app) CountDown(held_by_app_, *entry.app);
-}
-
-void MemoryStore::CountClaimed(const PeerId& peer, const Entry& entry) {
-  CountDown(unclaimed_, peer);
-  if (entry.app) CountDown(unclaimed_by_app_, std::pair(peer, *entry.app));
+  counts_.Remove({name.first, entry.app, !entry.claimed_by.empty()});
 }
 
 // Also sets the timer for the next.

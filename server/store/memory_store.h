@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "server/store/key_counts.h"
 #include "server/store/tree_store.h"
 
 namespace pqkx::server {
@@ -15,11 +16,12 @@ class MemoryStore final : public KeyStore {
 
   void Put(const PeerId& peer, std::string label, Key key, Quota quota,
            async::Callback<Status> done) override;
-  void Plant(const PeerId& peer, KeyTree tree, async::Time expires, Quota quota) override;
+  void Plant(const PeerId& peer, PlantedTree tree, Quota quota,
+             async::Callback<Status> done) override;
   void Take(const PeerId& peer, Claim claim,
             async::Callback<Result<std::vector<Key>>> done) override;
   void Drop(const PeerId& peer) override;
-  size_t Unclaimed(const PeerId& peer) const override;
+  size_t Unclaimed(const PeerId& peer) const override { return counts_.Unclaimed(peer); }
   TreeCounts CountTrees(const PeerId& peer) const override { return trees_.Counts(peer); }
 
  private:
@@ -29,13 +31,11 @@ class MemoryStore final : public KeyStore {
     std::string label;
     SecretBytes secret;
     async::Time expires;
-    async::Time wiped_at;            // `expires`, or the end of the window for repeating a claim.
-    std::string claimed_by;          // A request id. Empty while the key is unclaimed.
-    std::optional<std::string> app;  // Whose share it counts against, if there are shares.
+    async::Time wiped_at;    // `expires`, or the end of the window for repeating a claim.
+    std::string claimed_by;  // A request id. Empty while the key is unclaimed.
+    std::optional<std::string> app;
   };
 
-  Status CheckRoom(const PeerId& peer, const Quota& quota) const;
-  Status CheckShare(const Share& share, size_t in_all, size_t more) const;
   Status CheckRoomToRepeat(const PeerId& peer, const Claim& claim) const;
   Result<std::vector<Key>> TakeAll(const PeerId& peer, const Claim& claim);
   bool Holds(const Name& name, const Claim& claim) const;
@@ -43,16 +43,13 @@ class MemoryStore final : public KeyStore {
   void Insert(const Name& name, Entry entry, const Share& share);
   void TrimTrees(const PeerId& peer);
   void Erase(Name name);
-  void CountClaimed(const PeerId& peer, const Entry& entry);
   void WipeExpired();
 
   async::Executor& executor_;
   async::Timer timer_;
   std::map<Name, Entry> entries_;
   std::set<std::pair<async::Time, Name>> by_wipe_time_;
-  std::map<PeerId, size_t> unclaimed_;
-  std::map<std::pair<PeerId, std::string>, size_t> unclaimed_by_app_;
-  std::map<std::string, size_t> held_by_app_;
+  KeyCounts counts_;
   TreeStore trees_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/store/key_counts.h"
+
 namespace pqkx::server {
 
 void TreeStore::Plant(const PeerId& peer, KeyTree tree, async::Time expires,
@@ -47,12 +49,8 @@ void TreeStore::Trim(const PeerId& peer, size_t peers_other_keys, size_t all_oth
   const auto found = peers_.find(peer);
   if (found == peers_.end()) return;
   auto& [trees, quota, counts] = found->second;
-  // Others who fill the store must not cost a peer the few trees that it needs.
-  const size_t share = quota.in_all / peers_.size();
-  while (counts.held > 1) {
-    const size_t own = counts.held + peers_other_keys;
-    const bool store_is_full = held_ + all_other_keys > quota.in_all;
-    if (own <= quota.per_peer && (!store_is_full || own <= share)) return;
+  while (counts.held > 1 && TreesExceed(quota, counts.held + peers_other_keys,
+                                        held_ + all_other_keys, peers_.size())) {
     ++counts.dropped;
     if (KeyTree& oldest = trees.front().tree; oldest.passed_over() > 0) {
       oldest.DropPassedOver();

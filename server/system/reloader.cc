@@ -18,13 +18,13 @@ constexpr size_t kMostFaultsNamed = 5;
 }  // namespace
 
 Reloader::Reloader(Node& node, net::Reactor& reactor, Options options, Configuration started_with,
-                   async::Job on_peers)
+                   ChangePeers change_peers)
     : node_(node),
       executor_(node.environment().executor),
       reactor_(reactor),
       options_(std::move(options)),
       started_with_(std::move(started_with)),
-      on_peers_(std::move(on_peers)),
+      change_peers_(std::move(change_peers)),
       folder_(options_.paths, node.identity().fingerprint(), config::PeerFolder::Joined::kFollowed),
       timer_(executor_) {
   Apply(folder_.ReadAll(executor_.Now()));
@@ -70,8 +70,7 @@ void Reloader::Apply(const config::PeerFolder::Changes& changes) {
   if (!changes.changed.empty() || !changes.removed.empty()) {
     // The operator is at work, and may have allowed a new peer's scheme, or mended the settings.
     if (waiting_.empty()) settings_ = ReadSettings();
-    node_.ChangePeers(changes.removed, changes.changed);
-    on_peers_();
+    change_peers_(changes);
     for (const config::Peer& peer : changes.changed) {
       const Status tidied = config::RemoveHiddenPeer(options_.paths, peer.name);
       if (!tidied) spdlog::warn("{}", tidied.error().message());
@@ -97,10 +96,12 @@ Status Reloader::ReadSettings() {
   Configuration loaded = PQKX_TRY(Configuration::Load(options_));
   const config::Settings& now = loaded.settings;
   const config::Settings& then = started_with_.settings;
-  if (std::tie(now.listen, now.metrics, now.audit, now.trusted_proxies, now.limits) !=
-      std::tie(then.listen, then.metrics, then.audit, then.trusted_proxies, then.limits)) {
+  if (std::tie(now.listen, now.metrics, now.audit, now.trusted_proxies, now.etcd, now.limits) !=
+      std::tie(then.listen, then.metrics, then.audit, then.trusted_proxies, then.etcd,
+               then.limits)) {
     spdlog::warn(
-        "a change of listen, metrics, audit, trusted_proxies or limits takes effect only after a "
+        "a change of listen, metrics, audit, trusted_proxies, etcd or limits takes effect only "
+        "after a "
         "restart");
   } else if (loaded.RequestLimit() > started_with_.RequestLimit()) {
     spdlog::warn("a newly allowed scheme has larger messages, and works only after a restart");

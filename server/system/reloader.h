@@ -11,10 +11,12 @@ namespace pqkx::server {
 // slices, so that a folder of thousands delays no handshake.
 class Reloader {
  public:
-  // Reads the peers. `started_with` is what the node was made from. `on_peers` follows each change
-  // of their number.
+  using ChangePeers = async::Callback<const config::PeerFolder::Changes&>;
+
+  // Reads the peers. `started_with` is what the node was made from. `change_peers` gives them to
+  // it.
   Reloader(Node& node, net::Reactor& reactor, Options options, Configuration started_with,
-           async::Job on_peers);
+           ChangePeers change_peers);
 
   // Reads every file again. All that can take effect does; `done` is told what could not.
   void Reload(async::Callback<Status> done);
@@ -35,7 +37,7 @@ class Reloader {
   net::Reactor& reactor_;
   const Options options_;
   const Configuration started_with_;
-  async::Job on_peers_;
+  ChangePeers change_peers_;
   config::PeerFolder folder_;
   async::Timer timer_;
   async::Time slice_due_;

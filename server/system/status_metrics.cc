@@ -70,6 +70,24 @@ prometheus::ClientMetric Metric(double value, std::vector<prometheus::ClientMetr
   return {.label = std::move(labels), .counter = {value}, .gauge = {value}};
 }
 
+void AddReplicaMetrics(const client::DaemonStatus& status,
+                       std::vector<prometheus::MetricFamily>& families) {
+  const auto add = [&](const char* name, const char* help, double value) {
+    families.push_back({name, help, MetricType::Gauge, {Metric(value, {})}});
+  };
+  const auto rotates = [](const auto& replica) { return replica.self && replica.starts_rotations; };
+  add("pqkx_replica_serving", "1 while this replica is in step with etcd",
+      *Flag(status.etcd->serving));
+  add("pqkx_replica_starts_rotations", "1 at the replica that starts the host's rotations",
+      *Flag(std::ranges::any_of(status.replicas, rotates)));
+  add("pqkx_replicas", "Replicas that are ready, as this one last saw them",
+      std::ranges::count(status.replicas, true, &client::ReplicaStatus::ready));
+  add("pqkx_etcd_revision", "The last change in etcd that this replica has seen",
+      status.etcd->revision);
+  add("pqkx_etcd_size_bytes", "The database of the member that this replica uses",
+      status.etcd->size_bytes);
+}
+
 }  // namespace
 
 std::vector<prometheus::MetricFamily> StatusMetrics(const client::DaemonStatus& status) {
@@ -87,6 +105,11 @@ std::vector<prometheus::MetricFamily> StatusMetrics(const client::DaemonStatus& 
                       "Peers that came by an invitation",
                       MetricType::Gauge,
                       {Metric(std::ssize(status.peers) - by_hand, {})}});
+  families.push_back({"pqkx_problems",
+                      "Problems that `pqkx status` lists, apart from those of peers and files",
+                      MetricType::Gauge,
+                      {Metric(status.problems.size(), {})}});
+  if (status.etcd) AddReplicaMetrics(status, families);
   for (const PeerSeries& series : kPeerSeries) {
     prometheus::MetricFamily family{series.name, series.help, series.type};
     for (const PeerStatus& peer : status.peers) {

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from etcds import Etcd, needs_etcd
 from harness import ROOT, Host, wait_until
 
 sys.path.insert(0, str(ROOT / "client/python/src"))
@@ -34,9 +35,23 @@ def remove_when_quiet(folder):
     wait_until(removed, f"{folder} to be removed")
 
 
+@pytest.fixture(scope="session")
+def etcd(tmp_path_factory):
+    """Tests share it, since each host's records are apart."""
+    with Etcd(tmp_path_factory.mktemp("etcd"), flags=["--unsafe-no-fsync"]) as running:
+        yield running
+
+
+@pytest.fixture(params=["memory", pytest.param("etcd", marks=[pytest.mark.slow, needs_etcd])])
+def store(request):
+    """A test that uses it runs twice. The second time, each daemon is its host's only replica."""
+    return request.getfixturevalue("etcd").urls if request.param == "etcd" else None
+
+
 @pytest.fixture
-def new_host():
+def new_host(request):
     """`new_host(name)` makes a Host with no daemon yet."""
+    urls = request.getfixturevalue("store") if "store" in request.fixturenames else None
     with ExitStack() as cleanup:
         # A socket's path must fit in 107 bytes, which pytest's own folders may not.
         folder = Path(tempfile.mkdtemp(prefix="pqkx-"))
@@ -44,6 +59,7 @@ def new_host():
 
         def make(name, **options):
             host = Host(name, folder / name, **options)
+            host.etcd = urls
             cleanup.callback(host.close)
             return host
 

@@ -105,6 +105,7 @@ class Host:
         self.socket = self.dir / "api.sock"
         self.env = {**os.environ, "PQKX_DIR": str(self.dir), "PQKX_SOCKET": str(self.socket)}
         self.daemon = None
+        self.etcd = None  # URLs, which make its daemon a replica.
         self.address = None  # HOST:PORT, once a daemon has started.
         self.pid = None  # Of a process in its namespaces, once it is isolated.
         self.processes = []
@@ -140,6 +141,9 @@ class Host:
     def start(self, *flags, listen=None, **options):
         """Starts pqkxd, on the port that it had before if this is a restart."""
         listen = listen or self.address or self._reserve_address()
+        if self.etcd:
+            self.pqkx("init")
+            flags = (*flags, "--etcd", self.etcd)
         self.daemon = self.spawn(self.bin / "pqkxd", "--listen", listen, *flags, **options)
         self._daemons.append(self.daemon)
         address = self.daemon.wait_for(r"(?m)^listening on (\S+)\n")[1]

@@ -10,6 +10,8 @@ from harness import wait_until
 from relays import MessageRelay, TcpRelay, add_peer_via
 from wire import Client, Code, refusal
 
+pytestmark = pytest.mark.usefixtures("store")
+
 
 @pytest.fixture
 def strangers(new_host):

@@ -8,6 +8,8 @@ from fleet import claims, new_key, peer_status, wait_for_key
 from relays import TcpRelay, add_peer_via
 from wire import read_metrics
 
+pytestmark = pytest.mark.usefixtures("store")
+
 
 @pytest.fixture
 def hub_and_sensor(new_host):

@@ -13,6 +13,8 @@ import pytest
 from fleet import claims, invite, join, new_key, peer_status, wait_for_key
 from harness import PQKX, wait_until
 
+pytestmark = pytest.mark.usefixtures("store")
+
 
 @pytest.fixture
 def hub(new_host):

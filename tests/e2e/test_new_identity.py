@@ -7,6 +7,8 @@ import pytest
 from fleet import claims, invite, join, new_key, peer_status, wait_for_key
 from harness import PQKX
 
+pytestmark = pytest.mark.usefixtures("store")
+
 
 @pytest.fixture
 def hub_and_pi(new_host):

@@ -14,6 +14,8 @@ from harness import wait_until
 from relays import MessageRelay, TcpRelay, add_peer_via
 from wire import Client, Code, refusal
 
+pytestmark = pytest.mark.usefixtures("store")
+
 INITIATOR, RESPONDER, FOLLOWER = 1, 2, 3
 HOURLY = "--rotate", "1h"
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)

@@ -94,9 +94,17 @@ class Client:
         fields = {"peer": peer, "label": label, **fields}
         return self._call("pqkx.v1.KeyService", "CreateKey", fields, timeout=timeout).key
 
-    def claim(self, peer, key_id, label="test", **fields):
+    def create_all(self, peer, count, **fields):
+        fields = {"peer": peer, "label": "test", "count": count, **fields}
+        return self._call("pqkx.v1.KeyService", "CreateKeys", fields).created
+
+    def claim_all(self, peer, key_ids):
+        fields = {"peer": peer, "label": "test", "key_ids": key_ids}
+        return self._call("pqkx.v1.KeyService", "ClaimKeys", fields).keys
+
+    def claim(self, peer, key_id, label="test", timeout=PATIENCE_SECONDS, **fields):
         fields = {"peer": peer, "label": label, "key_id": key_id, **fields}
-        return self._call("pqkx.v1.KeyService", "ClaimKey", fields).key
+        return self._call("pqkx.v1.KeyService", "ClaimKey", fields, timeout=timeout).key
 
     def watch(self, peer, label="test", timeout=PATIENCE_SECONDS, **fields):
         fields = {"peer": peer, "label": label, **fields}

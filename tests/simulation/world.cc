@@ -19,9 +19,10 @@ class DistantStore final : public server::KeyStore {
     store_.Put(peer, std::move(label), std::move(key), quota, Later(std::move(done)));
   }
 
-  void Plant(const server::PeerId& peer, KeyTree tree, async::Time expires, Quota quota) override {
-    if (fault_ == StoreFault::kDropsTreesEarly) expires -= 2min;
-    store_.Plant(peer, std::move(tree), expires, quota);
+  void Plant(const server::PeerId& peer, server::PlantedTree tree, Quota quota,
+             async::Callback<Status> done) override {
+    if (fault_ == StoreFault::kDropsTreesEarly) tree.expires -= 2min;
+    store_.Plant(peer, std::move(tree), quota, Later(std::move(done)));
   }
 
   void Take(const server::PeerId& peer, server::Claim claim,

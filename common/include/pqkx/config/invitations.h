@@ -37,6 +37,10 @@ struct Invitation {
 std::string WallTimeText(WallTime time);
 WallTime WallTimeNow();
 
+// The contents of its file. Errors name `path`, whose name starts with the id.
+std::string InvitationText(const Invitation& invitation);
+Result<Invitation> ParseInvitation(std::string_view toml, const std::filesystem::path& path);
+
 Status SaveInvitation(const Paths& paths, const Invitation& invitation);
 
 // kNotFound if there is none.
@@ -46,6 +50,7 @@ struct InvitationListing {
   std::vector<Invitation> invitations;  // Oldest first.
   std::vector<Error> problems;
 };
+// At a replica, with those that were made at the others.
 Result<InvitationListing> ListInvitations(const Paths& paths);
 
 // Renames the file, so it works on a broken one and needs no room. False if it was revoked already.

@@ -1,0 +1,250 @@
+#include "server/etcd/etcd_client.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include "common/rpc/status.h"
+#include "server/etcd/credentials.h"
+#include "server/etcd/wire.h"
+
+namespace pqkx::server {
+namespace {
+
+using async::Task;
+using replica::LeaseId;
+using replica::Record;
+using replica::Revision;
+
+// etcd holds a request for 7 s when its leader has died, though it has another after 1 or 2.
+constexpr auto kLongestCall = std::chrono::milliseconds(1500);
+constexpr auto kLongestPage = std::chrono::seconds(10);
+constexpr int kRecordsInAPage = 5000;
+
+// One request, and its replies. On the wire a unary call is a stream of one message each way.
+class EtcdCall : public std::enable_shared_from_this<EtcdCall> {
+ public:
+  using Stream = grpc::GenericClientAsyncReaderWriter;
+
+  EtcdCall(rpc::EventLoop& loop, std::shared_ptr<grpc::Channel> channel)
+      : loop_(loop), channel_(std::move(channel)) {}
+
+  // Without a limit it is a watch, which etcd ends if the request's stream does.
+  void Start(const char* method, const google::protobuf::MessageLite& request,
+             std::optional<async::Duration> limit) {
+    // Else a member that is cut off from the rest would keep a watch open and silent.
+    context_.AddMetadata("hasleader", "true");
+    context_.set_initial_metadata_corked(true);
+    if (limit) context_.set_deadline(rpc::DeadlineIn(*limit));
+    stream_ = grpc::GenericStub(channel_).PrepareCall(&context_, method, loop_.queue());
+    stream_->StartCall(nullptr);  // Corked, so it completes with the write.
+    const grpc::Slice bytes(request.SerializeAsString());
+    grpc::WriteOptions options;
+    if (limit) options.set_last_message();
+    stream_->Write(grpc::ByteBuffer(&bytes, 1), options,
+                   loop_.Then([self = shared_from_this()](bool /*ok*/) { self->Read(); }));
+  }
+
+  // Neither callback runs after this.
+  void Cancel() {
+    cancelled_ = true;
+    if (!ended_) context_.TryCancel();
+  }
+
+  async::Callback<grpc::ByteBuffer&> on_reply;
+  async::Callback<const grpc::Status&> on_end;
+
+ private:
+  void Read() {
+    stream_->Read(&reply_, loop_.Then([this, self = shared_from_this()](bool ok) {
+      if (!ok) return Finish();
+      if (!cancelled_) on_reply(reply_);
+      Read();
+    }));
+  }
+
+  void Finish() {
+    stream_->Finish(&status_, loop_.Then([this, self = shared_from_this()](bool /*ok*/) {
+      ended_ = true;
+      if (!cancelled_) on_end(status_);
+    }));
+  }
+
+  rpc::EventLoop& loop_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  grpc::ClientContext context_;
+  std::unique_ptr<Stream> stream_;
+  grpc::ByteBuffer reply_;
+  grpc::Status status_;
+  bool cancelled_ = false;
+  bool ended_ = false;
+};
+
+bool ParseReply(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message) {
+  grpc::ProtoBufferReader reader(&bytes);
+  return message.ParseFromZeroCopyStream(&reader);
+}
+
+class EtcdClient final : public replica::Etcd {
+ public:
+  EtcdClient(rpc::EventLoop& loop, config::EtcdUrls urls, std::filesystem::path folder,
+             std::shared_ptr<grpc::ChannelCredentials> credentials)
+      : loop_(loop),
+        urls_(std::move(urls)),
+        folder_(std::move(folder)),
+        credentials_(std::move(credentials)) {}
+
+  Task<Result<replica::Outcome>> Run(const replica::Transaction& transaction) override {
+    const etcdpb::TxnRequest request = ToProto(transaction);
+    etcdpb::TxnResponse response;
+    const Status asked = co_await Ask("/etcdserverpb.KV/Txn", request, response);
+    if (!asked) co_return asked.error();
+    co_return FromProto(response, transaction);
+  }
+
+  Task<Result<replica::Page>> List(const std::string& from, const std::string& end,
+                                   Revision at) override {
+    etcdpb::RangeRequest request;
+    request.set_key(from);
+    request.set_range_end(end);
+    request.set_limit(kRecordsInAPage);
+    request.set_revision(at);
+    etcdpb::RangeResponse response;
+    const Status asked = co_await Ask("/etcdserverpb.KV/Range", request, response, kLongestPage);
+    if (!asked) co_return asked.error();
+    co_return FromProto(response);
+  }
+
+  async::Handle Watch(const std::string& from, const std::string& end, Revision first,
+                      async::Callback<Result<std::vector<Record>>> tell) override {
+    etcdpb::WatchRequest request;
+    request.mutable_create()->set_key(from);
+    request.mutable_create()->set_range_end(end);
+    request.mutable_create()->set_start_revision(first);
+    const auto call = std::make_shared<EtcdCall>(loop_, Channel());
+    call->on_reply = [tell, &call = *call](grpc::ByteBuffer& bytes) {
+      etcdpb::WatchResponse response;
+      auto changes = ParseReply(bytes, response) ? FromProto(response) : Unreadable();
+      if (!changes) call.Cancel();
+      if (!changes || !changes->empty()) tell(std::move(changes));
+    };
+    call->on_end = [tell](const grpc::Status& /*status*/) {
+      tell(Error(Reason::kUnavailable, "the watch has ended"));
+    };
+    call->Start("/etcdserverpb.Watch/Watch", request, std::nullopt);
+    return async::OnDrop([call] { call->Cancel(); });
+  }
+
+  Task<Result<LeaseId>> Grant(std::chrono::seconds time) override {
+    etcdpb::LeaseGrantRequest request;
+    request.set_ttl(time.count());
+    etcdpb::LeaseResponse response;
+    const Status asked = co_await Ask("/etcdserverpb.Lease/LeaseGrant", request, response);
+    if (!asked) co_return asked.error();
+    co_return response.id();
+  }
+
+  Task<Status> Renew(LeaseId lease) override {
+    etcdpb::LeaseRequest request;
+    request.set_id(lease);
+    etcdpb::LeaseResponse response;
+    PQKX_CO_TRY(co_await Ask("/etcdserverpb.Lease/LeaseKeepAlive", request, response));
+    if (response.ttl() > 0) co_return Status();
+    co_return Error(Reason::kNotFound, "the lease has ended");
+  }
+
+  Task<Status> Revoke(LeaseId lease) override {
+    etcdpb::LeaseRequest request;
+    request.set_id(lease);
+    etcdpb::LeaseResponse response;
+    co_return co_await Ask("/etcdserverpb.Lease/LeaseRevoke", request, response);
+  }
+
+  Task<Result<replica::EtcdInfo>> Describe() override {
+    const etcdpb::StatusRequest request;
+    etcdpb::StatusResponse response;
+    const Status asked = co_await Ask("/etcdserverpb.Maintenance/Status", request, response);
+    if (!asked) co_return asked.error();
+    co_return replica::EtcdInfo{rpc::Printable(response.version()), response.db_size()};
+  }
+
+  std::string endpoint() const override { return urls_[member_].ToString(); }
+
+ private:
+  static Error Unreadable() { return Error(Reason::kUnavailable, "its reply is not etcd's"); }
+
+  // A new channel each time, so that names are looked up afresh and gRPC's own back-off plays no
+  // part.
+  std::shared_ptr<grpc::Channel> Channel() {
+    if (channel_) return channel_;
+    if (auto renewed = LoadEtcdCredentials(urls_[member_].tls, folder_)) credentials_ = *renewed;
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+    arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    return channel_ = grpc::CreateCustomChannel("dns:///" + urls_[member_].address.ToString(),
+                                                credentials_, arguments);
+  }
+
+  Task<Status> Ask(const char* method, const google::protobuf::MessageLite& request,
+                   google::protobuf::MessageLite& response, async::Duration limit = kLongestCall) {
+    const std::shared_ptr<grpc::Channel> channel = Channel();
+    const std::string url = endpoint();
+    const auto call = std::make_shared<EtcdCall>(loop_, channel);
+    const async::Handle cancel = async::OnDrop([call] { call->Cancel(); });
+    async::Wakeup wakeup(loop_);
+    bool replied = false;
+    grpc::Status status;
+    call->on_reply = [&](grpc::ByteBuffer& bytes) { replied = ParseReply(bytes, response); };
+    call->on_end = [&](const grpc::Status& ended) {
+      status = ended;
+      wakeup.Notify();
+    };
+    call->Start(method, request, limit);
+    co_await wakeup.Until(async::kNever);
+    if (replied) co_return Status();
+
+    const Error error = status.ok() ? Unreadable() : rpc::FromGrpcStatus(status);
+    if (IsRefusal(status)) co_return Explain(error);
+    if (channel == channel_) {
+      member_ = (member_ + 1) % urls_.size();
+      channel_.reset();
+    }
+    co_return Error(Reason::kUnavailable, "cannot use etcd at ", url, ": ", error.message());
+  }
+
+  // Then the request had no effect, and another member would say the same.
+  static bool IsRefusal(const grpc::Status& status) {
+    const grpc::StatusCode code = status.error_code();
+    return code == grpc::INVALID_ARGUMENT || code == grpc::NOT_FOUND ||
+           code == grpc::PERMISSION_DENIED || code == grpc::OUT_OF_RANGE ||
+           code == grpc::RESOURCE_EXHAUSTED;
+  }
+
+  static Error Explain(const Error& refusal) {
+    const bool full = refusal.message().find("space exceeded") != std::string::npos;
+    return Error(refusal.reason(), "etcd refused: ", refusal.message(),
+                 full ? "; compact and defragment it, clear its alarm, and run it with "
+                        "--auto-compaction-retention=5m"
+                      : "");
+  }
+
+  rpc::EventLoop& loop_;
+  const config::EtcdUrls urls_;
+  const std::filesystem::path folder_;
+  std::shared_ptr<grpc::ChannelCredentials> credentials_;
+  size_t member_ = 0;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<replica::Etcd>> NewEtcdClient(rpc::EventLoop& loop, config::EtcdUrls urls,
+                                                     const std::filesystem::path& credentials) {
+  auto loaded = PQKX_TRY(LoadEtcdCredentials(urls.front().tls, credentials));
+  return std::make_unique<EtcdClient>(loop, std::move(urls), credentials, std::move(loaded));
+}
+
+}  // namespace pqkx::server

@@ -1,0 +1,163 @@
+#include "server/replica/claiming.h"
+
+#include <algorithm>
+
+#include "pqkx/client/batch.h"
+#include "server/store/key_counts.h"
+
+namespace pqkx::server::replica {
+namespace {
+
+// That leaves no room for a fence, and a claim needs none: one that comes late only spends its
+// keys.
+static_assert(client::kLargestBatch <= kMostInATransaction);
+
+// The record of an instant key's claim outlasts the tree by kRepeatWindow. A replica that stood
+// still for longer than this may have found that record gone.
+constexpr auto kLatestAfterExpiry = KeyStore::kRepeatWindow / 2;
+
+constexpr int kMostRounds = 5;
+constexpr size_t kDigitsThatNameATree = 8;
+
+}  // namespace
+
+Task<Result<std::vector<Key>>> Claiming::Run() {
+  using State = Item::State;
+  bool learnt = false;
+  for (int round = 0; round < kMostRounds; ++round) {
+    if (const Status usable = pairs_.CheckUsable(peer_); !usable) co_return usable.error();
+    peer_name_ = *pairs_.NameOf(peer_);
+    awaits_sealing_key_ = false;
+    items_.clear();
+    for (const KeyId& id : claim_.ids) items_.push_back(Look(id));
+
+    const auto refused = std::ranges::find(items_, State::kRefused, &Item::state);
+    if (refused != items_.end()) co_return NoSuchKey(refused->key.id, claim_);
+    const auto unknown = std::ranges::find(items_, State::kUnknown, &Item::state);
+    if (unknown != items_.end() && learnt) {
+      co_return awaits_sealing_key_ ? OutOfStep() : NoSuchKey(unknown->key.id, claim_);
+    }
+    if (unknown != items_.end()) {
+      const Status asked = co_await Learn();
+      if (!asked) co_return asked.error();
+      learnt = true;
+      continue;
+    }
+
+    const Result<bool> spent = co_await Spend();
+    if (!spent) co_return spent.error();
+    if (!*spent) continue;
+    std::vector<Key> keys;
+    for (Item& item : items_) {
+      if (item.state == State::kInstant && cluster_.Now() > item.key.expires + kLatestAfterExpiry) {
+        co_return NoSuchKey(item.key.id, claim_);
+      }
+      keys.push_back(std::move(item.key));
+    }
+    co_return keys;
+  }
+  co_return OutOfStep();
+}
+
+size_t Claiming::instant_keys() const {
+  return std::ranges::count(items_, Item::State::kInstant, &Item::state);
+}
+
+Claiming::Item Claiming::Look(const KeyId& id) {
+  if (const Record* const marker = Find(kClaims.Of(peer_name_, id.ToHex()))) {
+    std::optional<Opened> opened = Open(marker);
+    return opened ? Judge(id, *marker, *std::move(opened)) : Item{Item::State::kRefused, {id}};
+  }
+  const Record* const record = Find(kKeys.Of(peer_name_, id.ToHex()));
+  std::optional<Opened> opened = Open(record);
+  return opened ? Judge(id, *record, *std::move(opened)) : Derive(id);
+}
+
+Claiming::Item Claiming::Judge(const KeyId& id, const Record& record, Opened opened) const {
+  const records::Facts& facts = opened.facts;
+  const bool may_take =
+      facts.claimed() ? !claim_.request_id.empty() && facts.request_id() == claim_.request_id &&
+                            cluster_.Now() < opened.TimeAt(facts.repeatable_until())
+                      : cluster_.Now() < opened.expires();
+  if (!may_take || facts.label() != claim_.label) return {Item::State::kRefused, {id}};
+  return {facts.claimed() ? Item::State::kRepeated : Item::State::kStored,
+          {id, std::move(opened.secret), opened.expires()},
+          record.modified,
+          facts.has_app() ? std::optional(facts.app()) : std::nullopt};
+}
+
+Claiming::Item Claiming::Derive(const KeyId& id) {
+  const std::string start = kTrees.Of(peer_name_, id.ToHex().substr(0, kDigitsThatNameATree));
+  for (const Record& record : cluster_.ledger.Under(start)) {
+    const std::optional<Opened> opened = Open(&record);
+    if (!opened || opened->expires() <= cluster_.Now()) continue;
+    TreeRoot root{KeyId::Parse(kTrees.Item(record.name)).value()};
+    std::ranges::copy(opened->secret.Expose(), root.secret.Expose().begin());
+    if (auto secret = KeyTree(std::move(root)).Claim(id, claim_.label)) {
+      return {Item::State::kInstant, {id, *std::move(secret), opened->expires()}};
+    }
+  }
+  return {Item::State::kUnknown, {id}};
+}
+
+std::optional<Opened> Claiming::Open(const Record* record) {
+  awaits_sealing_key_ |= record != nullptr && cluster_.Awaits(*record);
+  return pairs_.Open(peer_, record);
+}
+
+const Record* Claiming::Find(const std::string& name) const {
+  const auto read = read_.find(name);
+  if (read == read_.end()) return cluster_.ledger.Find(name);
+  return read->second.exists() ? &read->second : nullptr;
+}
+
+// The key may have been made a moment ago at another replica, or its tree may be gone since it was
+// claimed.
+Task<Status> Claiming::Learn() {
+  PQKX_CO_TRY(co_await cluster_.ledger.Sync());
+  if (claim_.request_id.empty()) co_return Status();
+  Transaction read;
+  for (const KeyId& id : claim_.ids) read.reads.push_back(kClaims.Of(peer_name_, id.ToHex()));
+  Result<Outcome> outcome = co_await cluster_.ledger.Commit(read, Ledger::Fence::kOff);
+  if (!outcome) co_return outcome.error();
+  Remember(std::move(outcome->records));
+  co_return Status();
+}
+
+// False if another claim came first.
+Task<Result<bool>> Claiming::Spend() {
+  Transaction spend;
+  for (const Item& item : items_) {
+    if (item.state == Item::State::kRepeated) continue;
+    const bool instant = item.state == Item::State::kInstant;
+    const async::Time now = cluster_.Now();
+    const async::Time kept = (instant ? item.key.expires : now) + KeyStore::kRepeatWindow;
+    const Result<LeaseId> lease = co_await cluster_.leases.Covering(kept);
+    if (!lease) co_return lease.error();
+    Result<PairRecords::Draft> draft = pairs_.NewDraft(peer_, item.key.expires);
+    if (!draft) co_return draft.error();
+
+    records::Facts& facts = draft->facts;
+    facts.set_claimed(true);
+    facts.set_label(claim_.label);
+    facts.set_request_id(claim_.request_id);
+    facts.set_repeatable_until(draft->key->Offset(now + KeyStore::kRepeatWindow));
+    if (item.app) facts.set_app(*item.app);
+    const std::string name = (instant ? kClaims : kKeys).Of(peer_name_, item.key.id.ToHex());
+    const ByteView secret = claim_.request_id.empty() ? ByteView() : item.key.secret.Expose();
+    spend.conditions.push_back({name, Condition::Kind::kModifiedAt, item.stored});
+    spend.writes.push_back({name, draft->Seal(name, secret), *lease});
+    spend.reads.push_back(name);
+  }
+  if (spend.writes.empty()) co_return true;
+  Result<Outcome> outcome = co_await cluster_.ledger.Commit(spend, Ledger::Fence::kOff);
+  if (!outcome) co_return outcome.error();
+  Remember(std::move(outcome->records));
+  co_return outcome->succeeded;
+}
+
+void Claiming::Remember(std::vector<Record> records) {
+  for (Record& record : records) read_[record.name] = std::move(record);
+}
+
+}  // namespace pqkx::server::replica

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "server/replica/pair_records.h"
+
+namespace pqkx::server::replica {
+
+// One claim of one or more keys. It works out the keys from this replica's copy, and gives them out
+// only if one transaction then finds them all unclaimed, and leaves the record of a claim for each.
+// That takes the place of a handshake's key, and stands beside the tree of an instant one.
+class Claiming {
+ public:
+  Claiming(Cluster& cluster, const PairRecords& pairs, const PeerId& peer, const Claim& claim)
+      : cluster_(cluster), pairs_(pairs), peer_(peer), claim_(claim) {}
+
+  Task<Result<std::vector<Key>>> Run();
+
+  // Of those that Run gave out for the first time.
+  size_t instant_keys() const;
+
+ private:
+  struct Item {
+    enum class State { kUnknown, kRefused, kRepeated, kStored, kInstant };
+
+    State state = State::kUnknown;
+    Key key;
+    Revision stored = 0;
+    std::optional<std::string> app;
+  };
+
+  Item Look(const KeyId& id);
+  Item Judge(const KeyId& id, const Record& record, Opened opened) const;
+  Item Derive(const KeyId& id);
+  std::optional<Opened> Open(const Record* record);
+  const Record* Find(const std::string& name) const;
+
+  Task<Status> Learn();
+  Task<Result<bool>> Spend();
+  void Remember(std::vector<Record> records);
+
+  Cluster& cluster_;
+  const PairRecords& pairs_;
+  const PeerId& peer_;
+  const Claim& claim_;
+  std::string peer_name_;
+  std::vector<Item> items_;
+  std::map<std::string, Record> read_;  // From etcd itself, so newer than the copy may be.
+  bool awaits_sealing_key_ = false;
+};
+
+}  // namespace pqkx::server::replica

@@ -1,0 +1,368 @@
+#include "server/replica/cluster.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "pqkx/text.h"
+
+namespace pqkx::server::replica {
+namespace {
+
+using namespace std::chrono_literals;
+using Level = Monitor::Level;
+
+constexpr auto kBeatEvery = 1s;
+constexpr auto kPauseAfterAFailure = 200ms;
+constexpr auto kAskAboutEtcdEvery = 10s;
+constexpr auto kFilesMayDifferFor = 5s;
+constexpr int kFailuresAtTheStart = 6;
+
+// Long enough for a member that has died to lose its lease, also after an election in etcd.
+constexpr auto kLongestWaitForAll = 15s;
+
+std::string HostRecord(const Fingerprint& identity) {
+  return "pqkx/identities/" + identity.ToHex();
+}
+
+}  // namespace
+
+Cluster::Cluster(async::Executor& executor, Etcd& etcd, Monitor& monitor, std::string name)
+    : executor(executor),
+      ledger(executor, etcd),
+      leases(executor, etcd),
+      outbox(executor, ledger),
+      tasks(executor),
+      etcd_(etcd),
+      monitor_(monitor),
+      name_(std::move(name)),
+      following_(ledger.changes().Add(std::bind_front(&Cluster::OnRecord, this))) {
+  ledger.on_going_back = [this] { StartAfresh(); };
+}
+
+Cluster::~Cluster() { tasks.Close(OutOfStep()); }
+
+void Cluster::SetIdentities(const std::vector<Identity>& identities) {
+  const bool first = signer.fingerprints().empty();
+  if (left_ || !signer.SetIdentities(identities)) return;
+  host_is_filed_ = false;
+  if (!first) {
+    BeatSoon();
+    return ledger.changes().Tell("");
+  }
+  tasks.Start(Run(), [this](const Status& ended) { error_ = ended.error().message(); });
+  tasks.Start(outbox.Run([this] { return IsInTouch(); }));
+  tasks.Start(AskAboutEtcd());
+}
+
+void Cluster::Leave(const Error& why, async::Job done) {
+  if (std::exchange(left_, why)) return done();
+  ledger.Close();
+  update_.Cancel();
+  tasks.Close(why);
+  sharing_.WipeAll();
+  TellChanges();
+  last_task_.Start(RevokeLease(), [done = std::move(done)](const Status&) { done(); });
+}
+
+// Else it would give out again the keys that have been claimed, and make again those that were
+// made.
+void Cluster::StartAfresh() {
+  monitor_.Log(Level::kWarning, "etcd has gone back to an earlier state, so its keys are dropped");
+  sharing_.WipeAll();
+  LoseLease();
+  for (const Record& record : ledger.Under(kSealed / "")) ledger.changes().Tell(record.name);
+}
+
+Task<Status> Cluster::RevokeLease() {
+  if (!has_lease_) co_return Status();
+  co_return co_await etcd_.Revoke(ledger.lease());
+}
+
+Task<Status> Cluster::Run() {
+  const std::function<bool()> soon = [this] { return beat_soon_; };
+  for (;;) {
+    const async::Time began = Now();
+    const Status beaten = co_await Beat();
+    failures_ = beaten ? 0 : failures_ + 1;
+    error_ = beaten ? "" : beaten.error().message();
+    Update();
+    if (beaten) {
+      co_await signal_.Until(soon, began + kBeatEvery);
+    } else {
+      co_await Sleep(executor, kPauseAfterAFailure);
+    }
+  }
+}
+
+Task<Status> Cluster::Beat() {
+  if (!host_is_filed_) PQKX_CO_TRY(co_await FindHost());
+  PQKX_CO_TRY(co_await KeepLease());
+  if (failures_ > 0 || ledger.is_stale()) PQKX_CO_TRY(co_await ledger.Follow());
+
+  beat_soon_ = false;
+  Transaction beat;
+  beat.conditions.push_back({ledger.member(), Condition::Kind::kModifiedAt, last_beat_});
+  beat.writes.push_back({ledger.member(), OwnRecord(), ledger.lease()});
+  beat.reads.push_back(ledger.member());
+  const Result<Outcome> outcome = co_await ledger.Try(beat);
+  if (!outcome) co_return outcome.error();
+  if (!outcome->succeeded) {
+    const Record& found = outcome->records.front();
+    if (found.exists() && found.modified < last_beat_) co_return ledger.GoneBack();
+    if (!found.exists()) LoseLease();
+    last_beat_ = found.modified;  // That of a beat which seemed to fail.
+    BeatSoon();
+    co_return Status();
+  }
+  last_beat_ = outcome->revision;
+  const bool echoed = co_await ledger.CatchUp(outcome->revision);
+  if (!echoed) co_return Error(Reason::kUnavailable, "etcd's watch has fallen behind");
+  serves_until_ = renewed_ + kServesFor;
+  co_return Status();
+}
+
+void Cluster::LoseLease() {
+  has_lease_ = ready_ = host_is_filed_ = false;
+  serves_until_ = async::Time::min();
+  TellChanges();
+}
+
+Task<Status> Cluster::KeepLease() {
+  const async::Time now = Now();
+  if (has_lease_) {
+    if (now < renewed_ + kBeatEvery / 2) co_return Status();
+    const Status renewed = co_await etcd_.Renew(ledger.lease());
+    if (renewed) renewed_ = now;
+    if (renewed || renewed.error().reason() != Reason::kNotFound) co_return renewed;
+  }
+  if (has_lease_) LoseLease();
+  const Result<LeaseId> lease = co_await etcd_.Grant(kLeaseLasts);
+  if (!lease) co_return lease.error();
+  has_lease_ = true;
+  renewed_ = now;
+  last_beat_ = 0;
+  ledger.set_lease(*lease);
+  ledger.Invalidate();
+  leases.Forget();
+  co_return Status();
+}
+
+// Each identity that the host has had, or will have, leads to the same records.
+Task<Status> Cluster::FindHost() {
+  const std::vector<Fingerprint> identities = signer.fingerprints();
+  Transaction read;
+  std::ranges::transform(identities, std::back_inserter(read.reads), HostRecord);
+  const Result<Outcome> found = co_await etcd_.Run(read);
+  if (!found) co_return found.error();
+
+  std::string host = host_;
+  Transaction file;
+  host_problem_.clear();
+  for (const Record& record : found->records) {
+    file.conditions.push_back(Condition::Unchanged(record.name, &record));
+    const auto verified = signer.Verify(record.name, record.value);
+    if (!verified) file.writes.push_back({record.name});
+    if (verified && host.empty()) host = verified->body;
+    if (verified && host != verified->body) {
+      host_problem_ = "etcd's record " + record.name +
+                      " says that this host's next or old identity is a host of its own; stop the "
+                      "daemons that have only that identity, delete the record, and restart";
+    }
+  }
+  if (host.empty()) host = identities.front().ToHex().substr(0, 16);
+  for (Write& write : file.writes) write.value = signer.Sign(write.name, host);
+  if (!file.writes.empty()) {
+    const Result<Outcome> filed = co_await etcd_.Run(file);
+    if (!filed) co_return filed.error();
+    if (!filed->succeeded) co_return Error(Reason::kUnavailable, "another replica is starting");
+  }
+  host_ = host;
+  host_is_filed_ = identities == signer.fingerprints();
+  ledger.set_prefix("pqkx/hosts/" + host_ + "/");
+  co_return Status();
+}
+
+Task<Status> Cluster::AskAboutEtcd() {
+  const std::function<bool()> reached = [this] { return serving(); };
+  for (;;) {
+    co_await signal_.Until(reached, Now() + kAskAboutEtcdEvery);
+    const Result<EtcdInfo> info = co_await etcd_.Describe();
+    if (info) info_ = *info;
+    co_await Sleep(executor, kAskAboutEtcdEvery);
+  }
+}
+
+std::string Cluster::OwnRecord() {
+  if (!busy_()) applied_ = ledger.revision();
+  records::Member said;
+  said.set_name(name_);
+  said.set_fingerprint(signer.fingerprints().front().ToHex());
+  said.set_ready(ready_);
+  said.set_applied(applied_);
+  said.set_peers_digest(peers_digest_);
+  sharing_.Describe(said);
+  return signer.Sign(ledger.member(), said.SerializeAsString());
+}
+
+void Cluster::BeatSoon() {
+  beat_soon_ = true;
+  signal_.Notify();
+}
+
+void Cluster::OnRecord(const std::string& name) {
+  if (kFleet.Has(name)) BeatSoon();  // Somebody may be waiting to hear that it has arrived.
+  if (kMembers.Has(name)) ReadMember(name);
+  if (kMembers.Has(name) || kGrants.Has(name))
+    update_.Set(async::Time::min(), [this] { Update(); });
+}
+
+void Cluster::ReadMember(const std::string& name) {
+  const std::string text = kMembers.Owner(name);
+  LeaseId lease = 0;
+  std::from_chars(text.data(), text.data() + text.size(), lease);
+  const Record* const record = ledger.Find(name);
+  const auto verified = record ? signer.Verify(name, record->value) : std::nullopt;
+  strangers_.erase(name);
+  if (records::Member said; verified && said.ParseFromString(verified->body)) {
+    sharing_.Hear(said);
+    if (said.peers_digest() == peers_digest_ || lease == ledger.lease()) {
+      other_peers_since_.erase(lease);
+    } else {
+      other_peers_since_.emplace(lease, Now());
+    }
+    members_[lease] = {record->created, std::move(said)};
+    return;
+  }
+  if (record) strangers_[name] = record->created;
+  other_peers_since_.erase(lease);
+  if (members_.erase(lease) > 0) changes_.Tell(text);
+}
+
+void Cluster::Update() {
+  if (has_lease_ && Has(ledger.lease()) && !ledger.is_stale()) {
+    if (sharing_.Update(members_, IsOldestMember() && !YieldsToAStranger())) BeatSoon();
+    if (!ready_ && sharing_.complete() && !busy_() &&
+        !members_.at(ledger.lease()).said.held().empty()) {
+      ready_ = true;
+      BeatSoon();
+    }
+  }
+  TellChanges();
+}
+
+void Cluster::TellChanges() {
+  signal_.Notify();
+  outbox.changed().Notify();
+  serving() ? lapse_.Set(serves_until_, [this] { TellChanges(); }) : lapse_.Cancel();
+  const auto before = std::exchange(told_, {serving(), is_oldest()});
+  if (before == told_) return;
+  if (told_.first && !before.first) {
+    monitor_.Log(Level::kInfo, "serving as a replica; in all there are ", members_.size());
+  }
+  if (before.first && !told_.first && !left_) monitor_.Log(Level::kWarning, WhyNotServing());
+  if (told_.second && !before.second)
+    monitor_.Log(Level::kInfo, "this replica starts the rotations");
+  changes_.Tell("");
+}
+
+bool Cluster::IsInTouch() const {
+  return !left_ && Now() < serves_until_ && Has(ledger.lease()) && !YieldsToAStranger();
+}
+
+bool Cluster::serving() const { return ready_ && ring.current && IsInTouch(); }
+bool Cluster::is_oldest() const { return serving() && IsOldestMember(); }
+
+bool Cluster::IsOldestMember() const {
+  const auto joined = [](const auto& entry) { return entry.second.joined; };
+  return std::ranges::min_element(members_, {}, joined)->first == ledger.lease();
+}
+
+// Two groups that cannot read each other's records must not both act as the host.
+bool Cluster::YieldsToAStranger() const {
+  if (strangers_.empty() || members_.empty()) return false;
+  return std::ranges::min(std::views::values(strangers_)) <
+         std::ranges::min(std::views::values(members_) | std::views::transform(&Member::joined));
+}
+
+Task<Status> Cluster::AwaitAll(Revision revision) {
+  const std::function<bool()> all = [&] {
+    return serving() && std::ranges::all_of(members_, [&](const auto& entry) {
+             return entry.second.said.applied() >= revision;
+           });
+  };
+  const bool told = co_await signal_.Until(all, Now() + kLongestWaitForAll);
+  if (told) co_return Status();
+  co_return Error(
+      Reason::kDeadlineExceeded,
+      "not every replica has said that it knows of the change; run `pqkx status` on each");
+}
+
+Task<Status> Cluster::Flush() {
+  const std::function<bool()> sent = [this] { return outbox.empty(); };
+  const bool in_time = co_await outbox.changed().Until(sent, Now() + kLeaseLasts);
+  if (!in_time) {
+    co_return Error(
+        Reason::kDeadlineExceeded,
+        "the other replicas have not been told, since this one cannot write to etcd. It "
+        "keeps trying for as long as it runs; to be sure, do the same at another");
+  }
+  const Revision revision = outbox.revision();
+  if (revision == flushed_) co_return Status();
+  PQKX_CO_TRY(co_await AwaitAll(revision));
+  flushed_ = revision;
+  co_return Status();
+}
+
+Task<Status> Cluster::AwaitStart() {
+  const std::function<bool()> settled = [this] {
+    return serving() || failures_ >= kFailuresAtTheStart || YieldsToAStranger();
+  };
+  co_await signal_.Until(settled, Now() + kLongestWaitForAll);
+  if (serving()) co_return Status();
+  co_return Error(Reason::kUnavailable, WhyNotServing());
+}
+
+std::string Cluster::WhyNotServing() const {
+  const std::string start = "this replica makes and gives out no keys: ";
+  if (left_) return start + left_->message();
+  if (!error_.empty()) return start + error_;
+  if (YieldsToAStranger()) return start + "an older one has no identity in common with it";
+  if (Now() >= serves_until_) return start + "etcd at " + etcd_.endpoint() + " does not answer";
+  return start + (busy_() ? "it has yet to save the peers that joined"
+                          : "it waits for the others to send their sealing keys");
+}
+
+void Cluster::Describe(client::DaemonStatus& status) const {
+  status.etcd = {serving(), etcd_.endpoint(), info_.version, ledger.revision(), info_.size_bytes};
+  std::vector<std::string>& problems = status.problems;
+  if (!serving()) problems.push_back(WhyNotServing());
+  if (!host_problem_.empty()) problems.push_back(host_problem_);
+  if (!strangers_.empty()) {
+    problems.emplace_back(
+        "another replica has no identity in common with this one; give each the same identity "
+        "files, and delete an old one only when all have switched");
+  }
+
+  std::map<Revision, LeaseId> by_age;
+  for (const auto& [lease, member] : members_) by_age.emplace(member.joined, lease);
+  for (const auto& [joined, lease] : by_age) {
+    const records::Member& said = members_.at(lease).said;
+    const bool self = lease == ledger.lease();
+    status.replicas.push_back({said.name(), said.fingerprint(), self,
+                               self ? serving() : said.ready(),
+                               self ? is_oldest() : status.replicas.empty() && said.ready()});
+    if (self || !serving()) continue;
+    if (said.fingerprint() != status.fingerprint) {
+      problems.push_back("the replica " + Quoted(said.name()) + " uses another identity, " +
+                         said.fingerprint() + "; run `pqkx init --switch` on each");
+    }
+    const auto since = other_peers_since_.find(lease);
+    if (since != other_peers_since_.end() && Now() > since->second + kFilesMayDifferFor) {
+      problems.push_back("the replica " + Quoted(said.name()) +
+                         " has other peers, or other settings for them; compare `pqkx peer list` "
+                         "there and here");
+    }
+  }
+}
+
+}  // namespace pqkx::server::replica

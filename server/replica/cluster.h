@@ -1,0 +1,119 @@
+// One replica's place among the others: its lease, who else is there, and whether it may serve.
+//
+// Each second it renews its lease, rewrites its own record, and waits for the watch to bring that
+// back. This shows that it can write, and that its copy is fresh. It stops serving before etcd can
+// end the lease, so the others never count it as gone while it still acts.
+#pragma once
+
+#include "pqkx/client/daemon_status.h"
+#include "server/node/monitor.h"
+#include "server/replica/key_sharing.h"
+#include "server/replica/leases.h"
+
+namespace pqkx::server::replica {
+
+class Cluster {
+ public:
+  static constexpr std::chrono::seconds kLeaseLasts{6};
+  static constexpr std::chrono::seconds kServesFor{5};  // After the start of its last good beat.
+
+  Cluster(async::Executor& executor, Etcd& etcd, Monitor& monitor, std::string name);
+  ~Cluster();
+
+  // As for Signer. The first call starts it.
+  void SetIdentities(const std::vector<Identity>& identities);
+
+  // It serves no more, and ends every task with `why`. `done` follows once the others have been
+  // told, or that has failed.
+  void Leave(const Error& why, async::Job done);
+
+  bool serving() const;
+  bool is_oldest() const;  // And serving.
+  bool Has(LeaseId member) const { return members_.contains(member); }
+  bool Awaits(const Record& record) const { return sharing_.Awaits(record); }
+
+  // Told "" when serving or is_oldest has changed, and a member's lease when it has gone.
+  Subscribers& changes() { return changes_; }
+
+  // While `busy` holds, records have been received and not yet acted on. Call BeatSoon at its end.
+  void set_busy(std::function<bool()> busy) { busy_ = std::move(busy); }
+  void BeatSoon();
+  void set_peers_digest(std::string digest) { peers_digest_ = std::move(digest); }
+
+  // Until every replica has acted on that revision, or has stopped serving.
+  Task<Status> AwaitAll(Revision revision);
+
+  // The same for all that is in the outbox.
+  Task<Status> Flush();
+
+  // Until it serves, or has failed several times.
+  Task<Status> AwaitStart();
+
+  void Describe(client::DaemonStatus& status) const;
+
+  async::Time Now() const { return executor.Now(); }
+
+  async::Executor& executor;
+  Signer signer;
+  KeyRing ring;
+  Ledger ledger;
+  Leases leases;
+  Outbox outbox;
+  Tasks tasks;
+
+ private:
+  Task<Status> Run();
+  Task<Status> Beat();
+  Task<Status> FindHost();
+  Task<Status> KeepLease();
+  Task<Status> AskAboutEtcd();
+  Task<Status> RevokeLease();
+  void LoseLease();
+  void StartAfresh();
+  std::string OwnRecord();
+  void OnRecord(const std::string& name);
+  void ReadMember(const std::string& name);
+  void Update();
+  void TellChanges();
+  bool IsInTouch() const;
+  bool IsOldestMember() const;
+  bool YieldsToAStranger() const;
+  std::string WhyNotServing() const;
+
+  Etcd& etcd_;
+  Monitor& monitor_;
+  const std::string name_;
+  KeySharing sharing_{executor, ledger, outbox, signer, ring};
+  async::Handle following_;
+  async::Timer update_{executor};
+  async::Timer lapse_{executor};
+  Signal signal_{executor};
+  Subscribers changes_;
+  std::function<bool()> busy_ = [] { return false; };
+  std::string peers_digest_;
+
+  std::string host_;  // Names its records, and outlasts its identity.
+  bool host_is_filed_ = false;
+  std::string host_problem_;
+
+  bool has_lease_ = false;
+  bool ready_ = false;  // Under this lease.
+  bool beat_soon_ = false;
+  async::Time renewed_ = async::Time::min();
+  async::Time serves_until_ = async::Time::min();
+  Revision last_beat_ = 0;
+  Revision applied_ = 0;
+  Revision flushed_ = 0;
+  int failures_ = 0;
+  std::string error_;
+  std::optional<Error> left_;
+  std::pair<bool, bool> told_;
+
+  Members members_;
+  std::map<std::string, Revision> strangers_;  // Members whose records do not pass.
+  std::map<LeaseId, async::Time> other_peers_since_;
+  EtcdInfo info_;
+  Tasks last_task_{executor};
+};
+
+}  // namespace pqkx::server::replica

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "server/replica/pair_records.h"
+#include "server/store/key_counts.h"
+
+namespace pqkx::server::replica {
+
+// Keeps keys in etcd, sealed, for any replica to give out. Limits are judged by this replica's
+// copy, so replicas that write at the same moment can pass one by what they have in flight.
+class EtcdStore final : public KeyStore {
+ public:
+  explicit EtcdStore(Cluster& cluster);
+
+  void Know(const config::Peer& peer) override;
+  void Put(const PeerId& peer, std::string label, Key key, Quota quota,
+           async::Callback<Status> done) override;
+  void Plant(const PeerId& peer, PlantedTree tree, Quota quota,
+             async::Callback<Status> done) override;
+  void Take(const PeerId& peer, Claim claim,
+            async::Callback<Result<std::vector<Key>>> done) override;
+  void Drop(const PeerId& peer) override;
+  size_t Unclaimed(const PeerId& peer) const override { return counts_.Unclaimed(peer); }
+  TreeCounts CountTrees(const PeerId& peer) const override;
+
+  // Plants a tree as part of another transaction. Arguments must outlive the task.
+  Task<Status> AddTree(const PeerId& peer, const PlantedTree& tree, const Quota& quota,
+                       Transaction& transaction);
+
+  const PairRecords& pairs() const { return pairs_; }
+
+  // Told the name of a peer whose records may have become readable.
+  Subscribers& newly_known() { return newly_known_; }
+
+ private:
+  struct Held {
+    KeyCounts::Counted counted;
+    async::Time until;
+  };
+  struct Trees {
+    std::set<std::pair<async::Time, std::string>> by_expiry;
+    TreeCounts counts;
+  };
+
+  Task<Status> PutKey(PeerId peer, std::string label, Key key, Quota quota);
+  Task<Status> PlantTree(PeerId peer, PlantedTree tree, Quota quota);
+  Task<Result<std::vector<Key>>> TakeKeys(PeerId peer, Claim claim);
+
+  void Recount(const std::string& name);
+  void Count(const std::string& name, const Held& held);
+  void Uncount(std::string name);
+  void UncountExpired();
+
+  Cluster& cluster_;
+  PairRecords pairs_{cluster_};
+  async::Handle following_;
+  Subscribers newly_known_;
+
+  std::map<std::string, Held> held_;  // By the names of their records.
+  std::set<std::pair<async::Time, std::string>> by_expiry_;
+  async::Timer timer_{cluster_.executor};
+  KeyCounts counts_;
+  std::map<PeerId, Trees> trees_;
+  size_t trees_held_ = 0;
+};
+
+}  // namespace pqkx::server::replica

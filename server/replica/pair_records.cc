@@ -1,0 +1,75 @@
+#include "server/replica/pair_records.h"
+
+#include <algorithm>
+
+namespace pqkx::server::replica {
+
+bool PairRecords::Know(const config::Peer& peer) {
+  Known& known = peers_[PeerIdOf(peer.name)];
+  const size_t before = known.ever.size();
+  known.name = peer.name;
+  known.now = peer.Fingerprints();
+  known.ever.insert(known.now.begin(), known.now.end());
+  return known.ever.size() != before;
+}
+
+void PairRecords::Drop(const PeerId& peer) {
+  const std::string* const name = NameOf(peer);
+  if (name == nullptr) return;
+  Ledger& ledger = cluster_.ledger;
+  const auto drop = [&](const Record* record) {
+    if (!Open(peer, record)) return;
+    cluster_.outbox.Add(record->name, [&ledger, name = record->name, seen = record->modified] {
+      const Record* const now = ledger.Find(name);
+      if (now == nullptr || now->modified != seen) return Transaction();
+      return Transaction{{Condition::Unchanged(name, now)}, {{name}}};
+    });
+    dropped_[record->name] = record->modified;
+  };
+  if (cluster_.outbox.empty()) {
+    std::erase_if(dropped_, [&](const auto& entry) { return !ledger.Find(entry.first); });
+  }
+  for (const Folder& folder : {kKeys, kTrees}) {
+    for (const Record& record : ledger.Under(folder.Of(*name))) drop(&record);
+  }
+  drop(ledger.Find(kRotations / *name));
+  peers_.erase(peer);
+}
+
+const std::string* PairRecords::NameOf(const PeerId& peer) const {
+  const auto known = peers_.find(peer);
+  return known == peers_.end() ? nullptr : &known->second.name;
+}
+
+std::optional<Opened> PairRecords::Open(const PeerId& peer, const Record* record) const {
+  const auto known = peers_.find(peer);
+  if (known == peers_.end() || record == nullptr) return std::nullopt;
+  const auto dropped = dropped_.find(record->name);
+  if (dropped != dropped_.end() && dropped->second == record->modified) return std::nullopt;
+  std::optional<Opened> opened = cluster_.ring.Open(*record);
+  const auto is_named = [&](const Fingerprint& own) {
+    return std::ranges::count(opened->facts.fingerprints(), AsText(own.bytes)) > 0;
+  };
+  if (!opened || std::ranges::none_of(known->second.ever, is_named)) return std::nullopt;
+  return opened;
+}
+
+Status PairRecords::CheckUsable(const PeerId& peer) const {
+  if (!cluster_.serving()) return OutOfStep();
+  return peers_.contains(peer) ? Status() : Error(Reason::kNotFound, "the peer has been removed");
+}
+
+Result<PairRecords::Draft> PairRecords::NewDraft(const PeerId& peer, async::Time expires,
+                                                 std::optional<SealingId> under) const {
+  PQKX_TRY(CheckUsable(peer));
+  const auto key = cluster_.ring.keys.find(under.value_or(*cluster_.ring.current));
+  if (key == cluster_.ring.keys.end()) return OutOfStep();
+  Draft draft{&key->second};
+  for (const Fingerprint& own : peers_.at(peer).now) {
+    draft.facts.add_fingerprints(std::string(AsText(own.bytes)));
+  }
+  draft.facts.set_expires(draft.key->Offset(expires));
+  return draft;
+}
+
+}  // namespace pqkx::server::replica

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "server/node/key_store.h"
+
+namespace pqkx::server {
+
+// How many keys a store holds, and whether its limits leave room for more.
+class KeyCounts {
+ public:
+  struct Counted {
+    PeerId peer;
+    std::optional<std::string> app;  // Whose share it counts against, if there are shares.
+    bool claimed = false;            // And kept for a repeat of that claim.
+  };
+
+  static std::optional<std::string> AppOf(const Share& share) {
+    return share.parts > 1 ? std::optional(share.app) : std::nullopt;
+  }
+
+  void Add(const Counted& key);
+  void Remove(const Counted& key);
+
+  size_t total() const { return total_; }
+  size_t Unclaimed(const PeerId& peer) const;
+
+  // The peer's own trees make way for its key, but no other peer's do.
+  Status CheckRoom(const PeerId& peer, const KeyStore::Quota& quota, size_t others_trees) const;
+  Status CheckShare(const Share& share, size_t in_all, size_t more) const;
+
+ private:
+  size_t total_ = 0;
+  std::map<PeerId, size_t> unclaimed_;
+  std::map<std::pair<PeerId, std::string>, size_t> unclaimed_by_app_;
+  std::map<std::string, size_t> held_by_app_;
+};
+
+// Whether a peer must lose its oldest tree. Within an equal share of the whole it loses none, so
+// that others who fill the store do not cost it the few trees that it needs.
+inline bool TreesExceed(const KeyStore::Quota& quota, size_t held_by_peer, size_t held_in_all,
+                        size_t peers) {
+  return held_by_peer > quota.per_peer ||
+         (held_in_all > quota.in_all && held_by_peer > quota.in_all / peers);
+}
+
+Error NoSuchKey(const KeyId& id, const Claim& claim);
+
+}  // namespace pqkx::server

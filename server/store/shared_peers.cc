@@ -1,0 +1,184 @@
+#include "server/store/shared_peers.h"
+
+#include <algorithm>
+
+#include "common/config/peer_file.h"
+#include "pqkx/config/files.h"
+
+namespace pqkx::server {
+namespace {
+
+using replica::kJoined;
+using replica::kRemoved;
+
+std::string RemovalOf(const std::string& name, const Fingerprint& fingerprint) {
+  return kRemoved.Of(name, fingerprint.ToHex());
+}
+
+}  // namespace
+
+SharedPeers::SharedPeers(replica::Cluster& cluster, Node& node, FileCopies& copies,
+                         config::Paths paths)
+    : cluster_(cluster),
+      node_(node),
+      copies_(copies),
+      paths_(std::move(paths)),
+      following_(cluster.ledger.changes().Add(std::bind_front(&SharedPeers::OnRecord, this))) {}
+
+void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
+  config::PeerFolder::Changes served{changes.removed};
+  for (const std::string& name : changes.removed) {
+    auto entry = files_.extract(name);
+    if (!entry) continue;
+    OnFile& file = entry.mapped();
+    Withdraw(file);
+    if (file.erased) continue;
+    for (const Fingerprint& fingerprint : file.peer.Fingerprints()) Remove(name, fingerprint);
+    // The operator's file may have hidden it, and have moved on to another identity since.
+    if (const auto joined = FindJoined(name); joined && !file.joined) {
+      Remove(name, joined->peer.fingerprint);
+    }
+  }
+  for (const config::Peer& peer : changes.changed) {
+    OnFile& file = files_[peer.name];
+    const bool joined = !config::MayExist(config::PeerPath(paths_, peer.name));
+    for (const Fingerprint& fingerprint : peer.Fingerprints()) {
+      const bool appears = file.peer.name.empty() || file.joined || !file.peer.Accepts(fingerprint);
+      if (started_ && !joined && appears) Restore(peer.name, fingerprint);
+    }
+    Withdraw(file);
+    file = {peer, joined};
+    Serve(file, served);
+    if (!file.served) served.removed.push_back(peer.name);
+  }
+  node_.ChangePeers(served.removed, served.changed);
+  if (!started_) return;
+  for (const std::string& name : changes.removed) Reconcile(name);
+  for (const config::Peer& peer : changes.changed) Reconcile(peer.name);
+}
+
+void SharedPeers::Remove(const std::string& name, const Fingerprint& fingerprint) {
+  const std::string record = RemovalOf(name, fingerprint);
+  cluster_.outbox.Add(record, [this, record]() -> replica::Transaction {
+    if (cluster_.ledger.Find(record)) return {};
+    return {{replica::Condition::Absent(record)}, {{record, cluster_.signer.Sign(record, "")}}};
+  });
+}
+
+// Only a removal that came before is undone, however long etcd is away.
+void SharedPeers::Restore(const std::string& name, const Fingerprint& fingerprint) {
+  const std::string record = RemovalOf(name, fingerprint);
+  const replica::Record* const seen = cluster_.ledger.Find(record);
+  const bool is_own = cluster_.outbox.Has(record);
+  if (!seen && !is_own) return;
+  cluster_.outbox.Add(
+      record, [this, record, revision = seen ? seen->modified : 0]() -> replica::Transaction {
+        const replica::Record* const now = cluster_.ledger.Find(record);
+        if (!now || (revision != 0 && now->modified != revision)) return {};
+        return {{replica::Condition::Unchanged(record, now)}, {{record}}};
+      });
+}
+
+// Its signature is not checked, so that a removal holds whatever becomes of the identity.
+bool SharedPeers::IsRemoved(const config::Peer& peer) const {
+  return std::ranges::any_of(peer.Fingerprints(), [&](const Fingerprint& fingerprint) {
+    return cluster_.ledger.Find(RemovalOf(peer.name, fingerprint)) != nullptr;
+  });
+}
+
+std::optional<SharedPeers::Joined> SharedPeers::FindJoined(const std::string& name) const {
+  const replica::Record* const record = cluster_.ledger.Find(kJoined / name);
+  const auto verified = record ? cluster_.signer.Verify(record->name, record->value) : std::nullopt;
+  if (!verified) return std::nullopt;
+  auto peer = config::ParseJoinedPeer(verified->body, name + ".toml");
+  if (!peer || peer->name != name) return std::nullopt;
+  return Joined{*std::move(peer), verified->lasts};
+}
+
+void SharedPeers::OnRecord(const std::string& name) {
+  std::set<std::string> names;
+  if (kJoined.Has(name)) names.insert(kJoined.Owner(name));
+  if (kRemoved.Has(name)) names.insert(kRemoved.Owner(name));
+  if (name.empty()) {
+    for (const auto& [peer, file] : files_) names.insert(peer);
+    for (const auto& record : cluster_.ledger.Under(kJoined / "")) {
+      names.insert(kJoined.Owner(record.name));
+    }
+  }
+  for (const std::string& peer : names) {
+    const auto found = files_.find(peer);
+    if (found != files_.end() && found->second.served == IsRemoved(found->second.peer)) {
+      config::PeerFolder::Changes changes{{peer}};
+      Withdraw(found->second);
+      Serve(found->second, changes);
+      node_.ChangePeers(changes.removed, changes.changed);
+    }
+    Reconcile(peer);
+  }
+}
+
+void SharedPeers::Serve(OnFile& file, config::PeerFolder::Changes& changes) {
+  file.served = !IsRemoved(file.peer);
+  if (!file.served && !file.joined) barred_.insert(file.peer.name);
+  if (file.served) changes.changed.push_back(file.peer);
+  FlipInDigest(file);
+}
+
+void SharedPeers::Withdraw(OnFile& file) {
+  FlipInDigest(file);
+  barred_.erase(file.peer.name);
+  file.served = false;
+}
+
+void SharedPeers::FlipInDigest(const OnFile& file) {
+  if (!file.served || file.joined) return;
+  const Fingerprint hash =
+      Fingerprint::Of(AsBytes(file.peer.name + "\n" + config::PeerText(file.peer)));
+  std::ranges::transform(digest_.bytes, hash.bytes, digest_.bytes.begin(), std::bit_xor());
+  cluster_.set_peers_digest(digest_ == Fingerprint() ? "" : std::string(AsText(digest_.bytes)));
+}
+
+// Brings the copy of a peer that joined, and its record, in line with each other.
+void SharedPeers::Reconcile(const std::string& name) {
+  if (cluster_.ledger.is_stale()) return;
+  const auto found = files_.find(name);
+  OnFile* const file = found == files_.end() ? nullptr : &found->second;
+  const std::optional<Joined> joined = FindJoined(name);
+  if (!joined && !(file && file->joined)) return;
+  if (!PlanJoined(name).writes.empty()) {
+    cluster_.outbox.Add(kJoined / name, [this, name] { return PlanJoined(name); });
+  }
+
+  const std::filesystem::path path = paths_.joined_peers() / (name + ".toml");
+  const bool stands = joined && !IsRemoved(joined->peer) &&
+                      !cluster_.outbox.Has(RemovalOf(name, joined->peer.fingerprint));
+  if (stands && (!file || (file->joined && (file->erased || file->peer != joined->peer)))) {
+    if (config::MayExist(config::PeerPath(paths_, name))) return;
+    copies_.Set(path, config::PeerText(joined->peer), [this, name] {
+      node_.RefreshPeers(name);
+      if (files_.contains(name)) files_.at(name).erased = false;
+    });
+  } else if (file && file->joined && !file->served && !std::exchange(file->erased, true)) {
+    copies_.Set(path, std::nullopt);
+  } else if (!file && !stands) {
+    copies_.Set(path, std::nullopt);  // In case a copy is on its way.
+  }
+}
+
+replica::Transaction SharedPeers::PlanJoined(const std::string& name) const {
+  const std::string record = kJoined / name;
+  const auto same = replica::Condition::Unchanged(record, cluster_.ledger.Find(record));
+  const std::optional<Joined> joined = FindJoined(name);
+  if (joined && IsRemoved(joined->peer)) return {{same}, {{record}}};
+  if (joined && joined->signature_lasts) return {};
+
+  // It joined before this host had replicas, or etcd has lost it, or the identity has changed.
+  const auto file = files_.find(name);
+  const bool has_copy = file != files_.end() && file->second.joined && file->second.served;
+  if (!joined && !has_copy) return {};
+  const config::Peer& peer = joined ? joined->peer : file->second.peer;
+  return {{same, replica::Condition::Absent(RemovalOf(name, peer.fingerprint))},
+          {{record, cluster_.signer.Sign(record, config::PeerText(peer))}}};
+}
+
+}  // namespace pqkx::server

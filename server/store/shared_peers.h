@@ -1,0 +1,64 @@
+// Stands between a replica's peer files and its node.
+//
+// - A peer that joined has a record in etcd, and a copy in each state folder.
+// - The operator's files are each replica's own. Replicas compare them, and report a difference.
+// - When a file goes at a running replica, a record of the removal stops every replica from serving
+//   that name with that fingerprint. It stands until such a file appears at a running replica.
+#pragma once
+
+#include "pqkx/config/peer_folder.h"
+#include "server/node/node.h"
+#include "server/replica/cluster.h"
+#include "server/store/file_copies.h"
+
+namespace pqkx::server {
+
+class SharedPeers {
+ public:
+  SharedPeers(replica::Cluster& cluster, Node& node, FileCopies& copies, config::Paths paths);
+
+  void Apply(const config::PeerFolder::Changes& changes);
+
+  // It has been given the files as they were at the start.
+  void Started() { started_ = true; }
+
+  // Those whose files are here, but that have been removed at another replica.
+  const std::set<std::string>& barred() const { return barred_; }
+
+ private:
+  struct OnFile {
+    config::Peer peer;
+    bool joined = false;  // Its file is in the state folder.
+    bool served = false;
+    bool erased = false;  // By this replica, so its going is no news.
+  };
+  struct Joined {
+    config::Peer peer;
+    bool signature_lasts;
+  };
+
+  void Remove(const std::string& name, const Fingerprint& fingerprint);
+  void Restore(const std::string& name, const Fingerprint& fingerprint);
+  bool IsRemoved(const config::Peer& peer) const;
+  std::optional<Joined> FindJoined(const std::string& name) const;
+
+  void OnRecord(const std::string& name);
+  void Serve(OnFile& file, config::PeerFolder::Changes& changes);
+  void Withdraw(OnFile& file);
+  void FlipInDigest(const OnFile& file);
+  void Reconcile(const std::string& name);
+  replica::Transaction PlanJoined(const std::string& name) const;
+
+  replica::Cluster& cluster_;
+  Node& node_;
+  FileCopies& copies_;
+  const config::Paths paths_;
+  async::Handle following_;
+  bool started_ = false;
+
+  std::map<std::string, OnFile> files_;
+  std::set<std::string> barred_;
+  Fingerprint digest_;  // The XOR of the hashes of the operator's peers that are served.
+};
+
+}  // namespace pqkx::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "server/node/node.h"
+#include "server/store/shared_invitations.h"
+
+namespace pqkx::server {
+
+// A replica's Registrar. An applicant is saved only if nobody has joined anywhere since she was
+// judged, so no two get the last use or one name.
+class SharedRegistrar {
+ public:
+  SharedRegistrar(replica::Cluster& cluster, Node& node, const SharedInvitations& invitations,
+                  const FileCopies& copies, config::Paths paths);
+
+  // The outbox or the copies have become idle.
+  void Notify() const { cluster_.outbox.changed().Notify(); }
+
+ private:
+  async::Task<Status> Enrol(Applicant applicant, std::weak_ptr<void> wanted);
+  async::Task<Result<replica::Revision>> Save(const Applicant& applicant, async::Time deadline);
+  Result<replica::Transaction> Judge(const Applicant& applicant);
+
+  replica::Cluster& cluster_;
+  Node& node_;
+  const SharedInvitations& invitations_;
+  const FileCopies& copies_;
+  const config::Paths paths_;
+  bool saving_ = false;
+};
+
+}  // namespace pqkx::server
