@@ -55,6 +55,14 @@ Status CheckSecret(const Applicant& applicant, const config::Invitation* invitat
   return {};
 }
 
+Error OwnFault(const Node& node, LogThrottle& throttle, const Error& error) {
+  if (throttle.Allow(node.Now())) {
+    node.environment().monitor.Log(Monitor::Level::kWarning,
+                                   "cannot let a peer join: ", error.message());
+  }
+  return Error(Reason::kInternal, "this host cannot read or write its files; its log says why");
+}
+
 Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
                             const EnrolmentRecords& records) {
   const std::shared_ptr<Peer> known = node.FindPeer(applicant.fingerprint);

@@ -3,6 +3,7 @@
 
 #include "common/async/executor.h"
 #include "pqkx/config/invitations.h"
+#include "server/node/monitor.h"
 
 namespace pqkx::server {
 
@@ -41,6 +42,9 @@ Status CheckSecret(const Applicant& applicant, const config::Invitation* invitat
 // True if she is to be saved as a new peer, and false if she is that peer already.
 Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
                             const EnrolmentRecords& records);
+
+// Logs the error, and returns one for the applicant, whom this host's paths do not concern.
+Error OwnFault(const Node& node, LogThrottle& throttle, const Error& error);
 
 // Judges an applicant and, if she is admitted, saves her durably and gives her to the node.
 using Registrar = std::function<async::Handle(Applicant applicant, async::Callback<Status> done)>;

@@ -96,12 +96,12 @@ Result<EnrolmentRecords> JoinFolder::ReadRecords(const Applicant& applicant) {
   const std::string id = config::InvitationId(applicant.secret_hash);
   const auto invitation = config::LoadInvitation(paths_, id);
   if (!invitation && invitation.error().reason() != Reason::kNotFound) {
-    return OwnFault(invitation.error());
+    return OwnFault(node_, fault_log_, invitation.error());
   }
   PQKX_TRY(CheckSecret(applicant, invitation ? &*invitation : nullptr));
   const Result<int> uses = config::CountUses(paths_, id);
   const Result<int> joined = config::CountJoinedPeers(paths_);
-  if (!uses || !joined) return OwnFault((uses ? joined : uses).error());
+  if (!uses || !joined) return OwnFault(node_, fault_log_, (uses ? joined : uses).error());
   return EnrolmentRecords{*invitation,
                           config::WallTimeNow(),
                           StandingOf(paths_, applicant),
@@ -111,7 +111,7 @@ Result<EnrolmentRecords> JoinFolder::ReadRecords(const Applicant& applicant) {
 }
 
 Status JoinFolder::Conclude(const Applicant& applicant, bool is_new, const Status& saved) {
-  if (!saved) return OwnFault(saved.error());
+  if (!saved) return OwnFault(node_, fault_log_, saved.error());
   const auto peer = node_.FindPeer(applicant.name);  // This reads its file.
   if (!peer || !(*peer)->config().Accepts(applicant.fingerprint)) {
     return Error(Reason::kAborted, "this host's peers changed meanwhile; try again");
@@ -122,15 +122,6 @@ Status JoinFolder::Conclude(const Applicant& applicant, bool is_new, const Statu
                                     ", with the identity ", applicant.fingerprint.ToHex());
   }
   return {};
-}
-
-// This host's paths are no business of the caller's.
-Error JoinFolder::OwnFault(const Error& error) {
-  if (fault_log_.Allow(node_.Now())) {
-    node_.environment().monitor.Log(Monitor::Level::kWarning,
-                                    "cannot let a peer join: ", error.message());
-  }
-  return Error(Reason::kInternal, "this host cannot read or write its files; its log says why");
 }
 
 }  // namespace pqkx::server

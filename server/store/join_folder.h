@@ -24,7 +24,6 @@ class JoinFolder {
   Result<bool> Begin(const std::shared_ptr<Application>& application);
   Result<EnrolmentRecords> ReadRecords(const Applicant& applicant);
   Status Conclude(const Applicant& applicant, bool is_new, const Status& saved);
-  Error OwnFault(const Error& error);
 
   Node& node_;
   const config::Paths paths_;

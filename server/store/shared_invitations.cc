@@ -38,34 +38,49 @@ SharedInvitations::SharedInvitations(replica::Cluster& cluster, FileCopies& copi
           cluster.ledger.changes().Add(std::bind_front(&SharedInvitations::OnRecord, this))) {}
 
 void SharedInvitations::Scan() {
-  std::set<std::string> present;
+  std::set<std::string> ids;
+  for (const auto& [id, written] : operators_) ids.insert(id);
   for (const config::Paths& from : {paths_, paths_.replica()}) {
     for (const fs::path& file : EntriesOf(from.invitations())) {
-      const std::string id = file.stem();
-      const bool revoked = file.extension() == ".revoked";
-      if (!IsInvitationId(id) || (!revoked && file.extension() != ".toml")) continue;
-      if (from.dir == paths_.dir) present.insert(id);
-      if (revoked) Mark(kRevoked / id);
-      Offer(from, id);
+      if (IsInvitationId(file.stem())) ids.insert(file.stem());
     }
   }
-  for (const std::string& id : std::exchange(operators_, present)) {
-    if (present.contains(id)) continue;
-    // A folder that cannot be listed has lost no file.
-    config::MayExist(paths_.invitations() / (id + ".toml")) ? void(operators_.insert(id))
-                                                            : Mark(kRevoked / id);
-  }
+  for (const std::string& id : ids) Look(id);
 }
 
-std::optional<config::Invitation> SharedInvitations::Find(const std::string& id) const {
+void SharedInvitations::Look(const std::string& id) {
+  const fs::path own = paths_.invitations() / (id + ".toml");
+  const bool is_own = config::MayExist(own);
+  const bool deleted = !is_own && operators_.erase(id) > 0;
+  if (deleted || config::MayExist(paths_.invitations() / (id + ".revoked")) ||
+      config::MayExist(paths_.replica().invitations() / (id + ".revoked"))) {
+    Mark(kRevoked / id);
+  }
+  bool edited = false;
+  if (std::error_code unknown; is_own) {
+    const fs::file_time_type written = fs::last_write_time(own, unknown);
+    edited = std::exchange(operators_[id], written) != written;
+  }
+  if (edited || !cluster_.outbox.Has(kInvitations / id)) Offer(id, edited);
+}
+
+Result<config::Invitation> SharedInvitations::Find(const std::string& id) {
+  Look(id);
+  Result<config::Invitation> invitation = config::LoadInvitation(paths_, id);
+  if (!invitation && invitation.error().reason() == Reason::kNotFound) invitation = FindShared(id);
+  if (invitation) invitation->revoked |= IsRevoked(id);
+  return invitation;
+}
+
+Result<config::Invitation> SharedInvitations::FindShared(const std::string& id) const {
   const replica::Record* const record = cluster_.ledger.Find(kInvitations / id);
   const auto verified = record ? cluster_.signer.Verify(record->name, record->value) : std::nullopt;
-  if (!verified) return std::nullopt;
-  auto invitation = config::ParseInvitation(verified->body, id);
-  if (!invitation) return std::nullopt;
-  invitation->revoked = cluster_.ledger.Find(kRevoked / id) || cluster_.outbox.Has(kRevoked / id) ||
-                        config::MayExist(paths_.invitations() / (id + ".revoked"));
-  return *std::move(invitation);
+  if (!verified) return Error(Reason::kNotFound, "there is no invitation ", id);
+  return config::ParseInvitation(verified->body, id);
+}
+
+bool SharedInvitations::IsRevoked(const std::string& id) const {
+  return cluster_.ledger.Find(kRevoked / id) || cluster_.outbox.Has(kRevoked / id);
 }
 
 void SharedInvitations::OnRecord(const std::string& name) {
@@ -77,17 +92,21 @@ void SharedInvitations::OnRecord(const std::string& name) {
   OfferUses();
 }
 
-// Also signs it again after a change of identity.
-void SharedInvitations::Offer(const config::Paths& from, const std::string& id) {
-  const auto plan = [this, from, id]() -> replica::Transaction {
+// If it is new or edited, or etcd has lost it, or the identity has changed.
+void SharedInvitations::Offer(const std::string& id, bool edited) {
+  const auto plan = [this, id, edited]() -> replica::Transaction {
     const std::string name = kInvitations / id;
     const replica::Record* const record = cluster_.ledger.Find(name);
     const auto verified = record ? cluster_.signer.Verify(name, record->value) : std::nullopt;
-    if (verified && verified->lasts) return {};
-    const auto invitation = config::LoadInvitation(from, id);
+    const bool stands = verified && verified->lasts;
+    if (stands && !edited) return {};
+    auto invitation = verified && !edited ? FindShared(id) : config::LoadInvitation(paths_, id);
+    if (!invitation && !verified) invitation = config::LoadInvitation(paths_.replica(), id);
     if (!invitation) return {};
+    const std::string text = config::InvitationText(*invitation);
+    if (stands && text == verified->body) return {};
     return {{replica::Condition::Unchanged(name, record)},
-            {{name, cluster_.signer.Sign(name, config::InvitationText(*invitation))}}};
+            {{name, cluster_.signer.Sign(name, text)}}};
   };
   if (!plan().writes.empty()) cluster_.outbox.Add(kInvitations / id, plan);
 }
@@ -112,11 +131,13 @@ void SharedInvitations::OfferUses() {
 }
 
 void SharedInvitations::CopyInvitation(const std::string& id) {
-  const auto invitation = IsInvitationId(id) ? Find(id) : std::nullopt;
-  if (!invitation) return;
-  const fs::path path =
-      paths_.replica().invitations() / (id + (invitation->revoked ? ".revoked" : ".toml"));
-  if (!config::MayExist(path)) copies_.Set(path, config::InvitationText(*invitation));
+  const auto shared = FindShared(id);
+  if (!shared || !IsInvitationId(id)) return;
+  const std::string text = config::InvitationText(*shared);
+  const bool revoked = IsRevoked(id);
+  const auto copy = config::LoadInvitation(paths_.replica(), id);
+  if (copy && copy->revoked == revoked && config::InvitationText(*copy) == text) return;
+  copies_.Set(paths_.replica().invitations() / (id + (revoked ? ".revoked" : ".toml")), text);
 }
 
 void SharedInvitations::CopyUse(const std::string& record) {

@@ -14,14 +14,18 @@ class SharedInvitations {
  public:
   SharedInvitations(replica::Cluster& cluster, FileCopies& copies, config::Paths paths);
 
-  // Looks for files that the operator has added, revoked or deleted.
+  // Looks for files that the operator has added, edited, revoked or deleted.
   void Scan();
 
-  std::optional<config::Invitation> Find(const std::string& id) const;
+  // As the operator's file has it now, or else as etcd does. kNotFound if there is none.
+  Result<config::Invitation> Find(const std::string& id);
 
  private:
   void OnRecord(const std::string& name);
-  void Offer(const config::Paths& from, const std::string& id);
+  void Look(const std::string& id);
+  Result<config::Invitation> FindShared(const std::string& id) const;
+  bool IsRevoked(const std::string& id) const;
+  void Offer(const std::string& id, bool edited);
   void Mark(const std::string& record);
   void OfferUses();
   void CopyInvitation(const std::string& id);
@@ -31,7 +35,7 @@ class SharedInvitations {
   FileCopies& copies_;
   const config::Paths paths_;
   async::Handle following_;
-  std::set<std::string> operators_;  // The ids in the operator's folder, as last seen.
+  std::map<std::string, std::filesystem::file_time_type> operators_;  // Its files, as last seen.
 };
 
 }  // namespace pqkx::server

@@ -19,7 +19,7 @@ Error TooBusyToEnrol() {
 }  // namespace
 
 SharedRegistrar::SharedRegistrar(replica::Cluster& cluster, Node& node,
-                                 const SharedInvitations& invitations, const FileCopies& copies,
+                                 SharedInvitations& invitations, const FileCopies& copies,
                                  config::Paths paths)
     : cluster_(cluster),
       node_(node),
@@ -38,10 +38,8 @@ SharedRegistrar::SharedRegistrar(replica::Cluster& cluster, Node& node,
 }
 
 async::Task<Status> SharedRegistrar::Enrol(Applicant applicant, std::weak_ptr<void> wanted) {
-  const std::string id = config::InvitationId(applicant.secret_hash);
-  const std::optional<config::Invitation> invitation = invitations_.Find(id);
-  PQKX_CO_TRY(node_.CheckServing());
-  PQKX_CO_TRY(CheckSecret(applicant, invitation ? &*invitation : nullptr));
+  const Result<config::Invitation> invitation = InvitationOf(applicant);
+  if (!invitation) co_return invitation.error();
 
   const async::Time deadline = node_.Now() + kLongestEnrolment;
   const std::function<bool()> has_turn = [this] { return !saving_; };
@@ -60,8 +58,8 @@ async::Task<Status> SharedRegistrar::Enrol(Applicant applicant, std::weak_ptr<vo
     co_return Error(Reason::kAborted, "this host's peers changed meanwhile; try again");
   }
   node_.environment().monitor.Log(Monitor::Level::kInfo, "peer ", applicant.name,
-                                  ": joined by the invitation ", id, ", with the identity ",
-                                  applicant.fingerprint.ToHex());
+                                  ": joined by the invitation ", invitation->id(),
+                                  ", with the identity ", applicant.fingerprint.ToHex());
   co_return Status();
 }
 
@@ -84,19 +82,27 @@ async::Task<Result<replica::Revision>> SharedRegistrar::Save(const Applicant& ap
   co_return TooBusyToEnrol();
 }
 
+Result<config::Invitation> SharedRegistrar::InvitationOf(const Applicant& applicant) {
+  PQKX_TRY(node_.CheckServing());
+  auto invitation = invitations_.Find(config::InvitationId(applicant.secret_hash));
+  if (!invitation && invitation.error().reason() != Reason::kNotFound) {
+    return OwnFault(node_, fault_log_, invitation.error());
+  }
+  PQKX_TRY(CheckSecret(applicant, invitation ? &*invitation : nullptr));
+  return invitation;
+}
+
 Result<replica::Transaction> SharedRegistrar::Judge(const Applicant& applicant) {
   using namespace replica;
   const Ledger& ledger = cluster_.ledger;
-  const std::string id = config::InvitationId(applicant.secret_hash);
-  const std::optional<config::Invitation> invitation = invitations_.Find(id);
-  PQKX_TRY(node_.CheckServing());
-  PQKX_TRY(CheckSecret(applicant, invitation ? &*invitation : nullptr));
+  const config::Invitation invitation = PQKX_TRY(InvitationOf(applicant));
+  const std::string id = invitation.id();
 
   const std::string user = kUses.Of(id, applicant.fingerprint.ToHex());
   const bool has_joined = !ledger.Under(user).empty();
   const auto is_spent = [](const Record& use) { return use.name.ends_with(".used"); };
   const EnrolmentRecords records{
-      *invitation,
+      invitation,
       config::WallTimeNow(),
       has_joined ? EnrolmentRecords::Standing::kJoined : EnrolmentRecords::Standing::kNew,
       static_cast<int>(std::ranges::count_if(ledger.Under(kUses.Of(id)), is_spent)),

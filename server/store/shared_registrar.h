@@ -9,7 +9,7 @@ namespace pqkx::server {
 // judged, so no two get the last use or one name.
 class SharedRegistrar {
  public:
-  SharedRegistrar(replica::Cluster& cluster, Node& node, const SharedInvitations& invitations,
+  SharedRegistrar(replica::Cluster& cluster, Node& node, SharedInvitations& invitations,
                   const FileCopies& copies, config::Paths paths);
 
   // The outbox or the copies have become idle.
@@ -18,14 +18,16 @@ class SharedRegistrar {
  private:
   async::Task<Status> Enrol(Applicant applicant, std::weak_ptr<void> wanted);
   async::Task<Result<replica::Revision>> Save(const Applicant& applicant, async::Time deadline);
+  Result<config::Invitation> InvitationOf(const Applicant& applicant);
   Result<replica::Transaction> Judge(const Applicant& applicant);
 
   replica::Cluster& cluster_;
   Node& node_;
-  const SharedInvitations& invitations_;
+  SharedInvitations& invitations_;
   const FileCopies& copies_;
   const config::Paths paths_;
   bool saving_ = false;
+  LogThrottle fault_log_;
 };
 
 }  // namespace pqkx::server

@@ -52,7 +52,7 @@ def test_fresh_insists_on_a_handshake_from_the_program_and_from_python(hub_and_s
             assert his.claim_key("sensor", "test", key.id).secret == key.secret
 
 
-def test_status_and_metrics_show_what_is_in_force(hub_and_sensor):
+def test_status_and_metrics_show_what_is_in_force(hub_and_sensor, store):
     hub, sensor = hub_and_sensor
 
     def metrics():
@@ -74,12 +74,13 @@ def test_status_and_metrics_show_what_is_in_force(hub_and_sensor):
     assert claims(hub, sensor, new_key(sensor, hub))
     keys = peer_status(hub, "sensor")["instant_keys"]
     assert 3900 < keys.pop("expires_in_seconds") <= 3960
-    assert keys == {"ready": True, "made": 1, "claimed": 1, "held": 2, "dropped": 0}
+    held = 1 if store else 2  # A replica keeps a tree whole, so no leaf is passed over.
+    assert keys == {"ready": True, "made": 1, "claimed": 1, "held": held, "dropped": 0}
     assert metrics() == {
         "ready": 1,
         "made_total": 1,
         "claimed_total": 1,
-        "held": 2,
+        "held": held,
         "dropped_total": 0,
     }
     assert " ready " in hub.pqkx("status").stdout

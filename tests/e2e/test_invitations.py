@@ -14,6 +14,7 @@ from fleet import claims, invite, join, new_key, peer_status, wait_for_key
 from harness import PQKX, wait_until
 
 pytestmark = pytest.mark.usefixtures("store")
+saved_in_files = pytest.mark.parametrize("store", ["memory"], indirect=True)
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def test_the_secret_is_in_no_file_log_or_error(hub, pi, new_host):
     assert bytes.fromhex(secret) not in everything
 
 
-def test_each_bad_token_has_its_own_message(hub, pi, new_host):
+def test_each_bad_token_has_its_own_message(hub, pi, new_host, store):
     spent, revoked, expired, early, deleted = (invite(hub) for _ in range(5))
     join(new_host("first"), spent["token"])
     assert hub.json("invite", "revoke", revoked["id"].upper())["changed"]
@@ -92,15 +93,19 @@ def test_each_bad_token_has_its_own_message(hub, pi, new_host):
         (revoked["token"], "withdrawn"),
         (expired["token"], "has expired"),
         (early["token"], "clock is behind"),
-        (deleted["token"], "does not know the invitation"),
+        (deleted["token"], "withdrawn" if store else "does not know the invitation"),
         (spent["token"][:80], "cut short"),
         ("", "there is no token"),
     ]:
         assert message in join(pi, token, status=1).stderr
-    assert sorted(invitations(hub)) == [("expired", 0), ("open", 0), ("revoked", 0), ("spent", 1)]
     assert list(peers(hub)) == ["first"]
     assert peers(pi) == {}
-    assert "no invitation" in hub.pqkx("invite", "revoke", deleted["id"], status=1).stderr
+    states = [("expired", 0), ("open", 0), ("revoked", 0), ("spent", 1)]
+    if store:  # A replica revokes one that is deleted, since the others have copies.
+        wait_until(lambda: sorted(invitations(hub)) == sorted([*states, ("revoked", 0)]))
+    else:
+        assert sorted(invitations(hub)) == states
+        assert "no invitation" in hub.pqkx("invite", "revoke", deleted["id"], status=1).stderr
 
 
 def test_a_broken_invitation_lets_nobody_in_and_can_be_revoked(hub, pi):
@@ -198,12 +203,13 @@ def test_a_removal_that_cannot_see_the_state_folder_does_not_pass_for_done(hub, 
 
 def test_removing_a_peer_follows_no_link_in_the_state_folder(hub, pi):
     (pi.folder / "precious.toml").write_text("")
-    (hub.dir / "state").mkdir()
+    (hub.dir / "state").mkdir(exist_ok=True)
     (hub.dir / "state/peers").symlink_to(pi.folder)
     hub.pqkx("peer", "remove", "precious", status=1)
     assert (pi.folder / "precious.toml").exists()
 
 
+@saved_in_files
 def test_a_join_that_a_crash_interrupted_is_finished_and_spends_one_use(hub, pi, new_host):
     invitation = invite(hub)
     join(pi, invitation["token"])
@@ -218,6 +224,7 @@ def test_a_join_that_a_crash_interrupted_is_finished_and_spends_one_use(hub, pi,
     assert (list(peers(hub)), invitations(hub)) == (["pi"], [("spent", 1)])
 
 
+@saved_in_files
 def test_a_hub_that_cannot_save_says_no_and_spends_nothing(hub, pi):
     token = invite(hub)["token"]
     (hub.dir / "state").mkdir()

@@ -120,9 +120,9 @@ def test_copies_of_a_peer_are_reported_though_they_call_different_replicas(hub, 
 
 
 def test_restarting_the_replicas_one_by_one_loses_no_key(hub, pi):
-    rotating = common_key(hub, pi)
-    pi.pqkx("peer", "set", "hub", "--keepalive", "off")
-    rotating = common_key(hub, pi, unlike=rotating)
+    first = common_key(hub, pi)
+    pi.pqkx("peer", "set", "hub", "--keepalive", "off")  # So no restart makes it rotate.
+    rotating = common_key(hub, pi, unlike=first)
     keys = [new_key(pi, hub), new_key(pi, hub, "--fresh")]
     made = {new_key(each, pi)["id"] for each in hub}
     for replica in hub:
