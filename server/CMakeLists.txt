@@ -118,6 +118,4 @@ target_link_libraries(pqkxd PRIVATE pqkx_server CLI11::CLI11 spdlog::spdlog)
 target_compile_options(pqkxd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # In a batch of sources, GCC takes a lambda in a coroutine for a header's misuse of a local type.
-foreach(library pqkx_replica pqkx_server)
-  target_compile_options(${library} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-endforeach()
+target_compile_options(pqkx_replica PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -5,9 +5,12 @@ pqkx_add_test(simulation_test
   faults_test.cc
   identity_test.cc
   instant_test.cc
+  key_store_test.cc
   links_test.cc
   network.cc
   node_test.cc
+  pretend_etcd.cc
+  replicas_test.cc
   world.cc
-  LINK pqkx_node)
+  LINK pqkx_replica)
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,16 +1,21 @@
-#include "server/store/memory_store.h"
-
+// What both stores promise.
 #include <gtest/gtest.h>
 
-#include "simulation/pretend_time.h"
+#include "server/store/memory_store.h"
+#include "simulation/pretend_etcd.h"
 
 namespace pqkx::server {
 namespace {
 
 using namespace std::chrono_literals;
 
-class KeyStoreTest : public testing::Test {
+class KeyStoreTest : public testing::TestWithParam<std::string> {
  protected:
+  KeyStoreTest() {
+    for (const char* name : {"first", "second"}) store.Know({.name = name});
+    time.RunFor(0s);
+  }
+
   static SecretBytes SecretNumber(uint8_t number) { return SecretBytes(Bytes(32, number)); }
 
   Status Put(uint8_t number, async::Duration lifetime, async::Duration at = 0s) {
@@ -18,6 +23,7 @@ class KeyStoreTest : public testing::Test {
     Status stored = Error(Reason::kInternal);
     store.Put(peer, "db", {KeyId{{number}}, SecretNumber(number), time.Now() + lifetime},
               {.per_peer = 2, .in_all = 3}, [&](const Status& status) { stored = status; });
+    SkipTo(at);
     return stored;
   }
 
@@ -27,19 +33,31 @@ class KeyStoreTest : public testing::Test {
     store.Take(peer, {{KeyId{{number}}}, "db", request_id}, [&](Result<std::vector<Key>> keys) {
       claimed = keys ? Result<Key>(std::move(keys->front())) : keys.error();
     });
+    SkipTo(at);
     return claimed;
   }
 
-  // No timer runs, so the store must not rely on one.
-  void SkipTo(async::Duration at) { time.Skip(start + at - time.Now()); }
+  // For the memory store no timer runs, so it must not rely on one.
+  void SkipTo(async::Duration at) {
+    const async::Duration span = start + at - time.Now();
+    GetParam() == "memory" ? time.Skip(span) : void(time.RunFor(span));
+  }
 
   simulation::PretendTime time;
   const async::Time start = time.Now();
-  MemoryStore store{time};
-  PeerId peer{1};
+  simulation::Dice dice{1};
+  simulation::PretendEtcd etcd{time, dice};
+  const simulation::PretendEtcd::Link link;
+  simulation::PretendReplica replica{time, etcd, link, Identity::Generate(dice).value()};
+  MemoryStore memory{time};
+  KeyStore& store = GetParam() == "memory" ? static_cast<KeyStore&>(memory) : replica.store;
+  PeerId peer = PeerIdOf("first");
 };
 
-TEST_F(KeyStoreTest, AClaimGetsTheKeyOnce) {
+INSTANTIATE_TEST_SUITE_P(, KeyStoreTest, testing::Values("memory", "etcd"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(KeyStoreTest, AClaimGetsTheKeyOnce) {
   Put(1, 10s).value();
   const Key claimed = Claim(1, 1s).value();
   EXPECT_TRUE(ConstantTimeEqual(claimed.secret.Expose(), SecretNumber(1).Expose()));
@@ -47,14 +65,14 @@ TEST_F(KeyStoreTest, AClaimGetsTheKeyOnce) {
   EXPECT_EQ(Claim(1, 1s).error().reason(), Reason::kNotFound);
 }
 
-TEST_F(KeyStoreTest, AKeyLastsExactlyItsLifetime) {
+TEST_P(KeyStoreTest, AKeyLastsExactlyItsLifetime) {
   Put(1, 300s).value();
   Put(2, 10s).value();
   EXPECT_FALSE(Claim(2, 10s));
   EXPECT_TRUE(Claim(1, 300s - 1ns));
 }
 
-TEST_F(KeyStoreTest, AKeyIsWipedOnTimeThoughNobodyAsks) {
+TEST_P(KeyStoreTest, AKeyIsWipedOnTimeThoughNobodyAsks) {
   Put(1, 10s).value();
   time.RunFor(10s - 1ns);
   EXPECT_EQ(store.Unclaimed(peer), 1U);
@@ -62,10 +80,10 @@ TEST_F(KeyStoreTest, AKeyIsWipedOnTimeThoughNobodyAsks) {
   EXPECT_EQ(store.Unclaimed(peer), 0U);
 }
 
-TEST_F(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
+TEST_P(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
   const PeerId first = peer;
   EXPECT_TRUE(Put(1, 10s) && Put(2, 10s));
-  peer = PeerId{2};
+  peer = PeerIdOf("second");
   EXPECT_FALSE(Claim(1, 0s));
   EXPECT_TRUE(Put(3, 10s));
   EXPECT_EQ(Put(4, 10s).error().reason(), Reason::kResourceExhausted);
@@ -75,7 +93,7 @@ TEST_F(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
   EXPECT_TRUE(Put(4, 10s));
 }
 
-TEST_F(KeyStoreTest, ARequestIdRepeatsAClaimForThirtySecondsFromTheFirst) {
+TEST_P(KeyStoreTest, ARequestIdRepeatsAClaimForThirtySecondsFromTheFirst) {
   Put(1, 10s).value();
   Put(2, 1000s).value();
   for (const uint8_t number : {1, 2}) EXPECT_TRUE(Claim(number, 9s, "job"));
@@ -89,7 +107,7 @@ TEST_F(KeyStoreTest, ARequestIdRepeatsAClaimForThirtySecondsFromTheFirst) {
   EXPECT_EQ(store.Unclaimed(peer), 0U);
 }
 
-TEST_F(KeyStoreTest, AFullStoreRefusesUntilAKeyExpiresOrIsClaimed) {
+TEST_P(KeyStoreTest, AFullStoreRefusesUntilAKeyExpiresOrIsClaimed) {
   Put(1, 10s).value();
   Put(2, 100s).value();
   EXPECT_EQ(Put(3, 100s, 9s).error().reason(), Reason::kResourceExhausted);

@@ -1,0 +1,219 @@
+#include "simulation/pretend_etcd.h"
+
+#include <algorithm>
+
+namespace pqkx::simulation {
+
+using namespace std::chrono_literals;
+using async::Task;
+using replica::LeaseId;
+using replica::Record;
+using replica::Revision;
+
+void Machine::OnSooner() {
+  const async::Duration wait = std::clamp(NextDue(), Now(), Now() + 1h) - Now();
+  timer_.Set(std::max(time_.Now() + wait, resumes_), [this] {
+    while (time_.Now() >= resumes_ && RunDue()) continue;
+    OnSooner();
+  });
+}
+
+class PretendEtcd::Client final : public replica::Etcd {
+ public:
+  Client(PretendEtcd& etcd, async::Executor& executor, const Link& link)
+      : etcd_(etcd), executor_(executor), link_(link) {}
+
+  Task<Result<replica::Outcome>> Run(const replica::Transaction& transaction) override {
+    return Ask<Result<replica::Outcome>>(
+        [&etcd = etcd_, transaction] { return etcd.Run(transaction); });
+  }
+
+  Task<Result<replica::Page>> List(const std::string& from, const std::string& end,
+                                   Revision /*at*/) override {
+    return Ask<Result<replica::Page>>([&etcd = etcd_, from, end] {
+      replica::Page page{etcd.revision_};
+      for (const auto& [name, entry] : etcd.records_) {
+        if (name >= from && name < end) page.records.push_back(entry.first);
+      }
+      return page;
+    });
+  }
+
+  async::Handle Watch(const std::string& from, const std::string& end, Revision first,
+                      async::Callback<Result<std::vector<Record>>> tell) override {
+    struct Watcher {
+      explicit Watcher(async::Executor& executor) : timer(executor) {}
+      async::Timer timer;
+      async::Handle following;
+      Revision next = 0;
+      bool broken = false;  // It never says so.
+    };
+    const auto watcher = std::make_shared<Watcher>(executor_);
+    watcher->next = first;
+    const auto deliver = [this, from, end, tell = std::move(tell), &watcher = *watcher] {
+      watcher.broken |= link_.cut;
+      if (watcher.broken) return;
+      watcher.broken = watcher.next < etcd_.compacted_;
+      if (watcher.broken) return tell(Error(Reason::kAborted, "compacted"));
+      std::vector<Record> changes;
+      for (; watcher.next <= etcd_.revision_; ++watcher.next) {
+        std::ranges::copy_if(
+            etcd_.history_[watcher.next], std::back_inserter(changes),
+            [&](const Record& record) { return record.name >= from && record.name < end; });
+      }
+      if (!changes.empty()) tell(std::move(changes));
+    };
+    const auto soon = [this, deliver, &timer = watcher->timer](const std::string& /*name*/) {
+      if (!timer.is_set()) timer.Set(executor_.Now() + Delay(etcd_, link_), deliver);
+    };
+    watcher->following = etcd_.changes_.Add(soon);
+    soon("");
+    return watcher;
+  }
+
+  Task<Result<LeaseId>> Grant(std::chrono::seconds time) override {
+    return Ask<Result<LeaseId>>([&etcd = etcd_, time] {
+      etcd.leases_[++etcd.last_lease_] = {time, etcd.time_.Now() + time};
+      return etcd.last_lease_;
+    });
+  }
+
+  Task<Status> Renew(LeaseId id) override {
+    return Ask<Status>([&etcd = etcd_, id]() -> Status {
+      const auto lease = etcd.leases_.find(id);
+      if (lease == etcd.leases_.end()) return Error(Reason::kNotFound, "no such lease");
+      lease->second.ends = etcd.time_.Now() + lease->second.lasts;
+      return {};
+    });
+  }
+
+  Task<Status> Revoke(LeaseId lease) override {
+    return Ask<Status>([&etcd = etcd_, lease] {
+      etcd.Revoke(lease);
+      return Status();
+    });
+  }
+
+  Task<Result<replica::EtcdInfo>> Describe() override {
+    return Ask<Result<replica::EtcdInfo>>([] { return replica::EtcdInfo{"pretend"}; });
+  }
+  std::string endpoint() const override { return "pretend"; }
+
+ private:
+  static async::Duration Delay(PretendEtcd& etcd, const Link& link) {
+    return link.longest_delay == 0s ? 0s : etcd.dice_.UpTo(link.longest_delay);
+  }
+
+  template <typename T>
+  Task<T> Ask(std::function<T()> serve) {
+    struct Call {
+      explicit Call(async::Executor& executor) : wakeup(executor) {}
+      async::Wakeup wakeup;
+      std::optional<T> reply;
+    };
+    const auto call = std::make_shared<Call>(executor_);
+    const bool late = link_.cut || etcd_.dice_.Percent(link_.loss_percent);
+    etcd_.time_.After(late ? etcd_.dice_.UpTo(2min) : Delay(etcd_, link_),
+                      [&etcd = etcd_, &link = link_, serve, weak = std::weak_ptr(call)] {
+                        if (link.cut) return;
+                        T reply = serve();
+                        if (etcd.dice_.Percent(link.loss_percent)) return;
+                        etcd.time_.After(Delay(etcd, link), [weak, reply] {
+                          if (const auto call = weak.lock()) {
+                            call->reply.emplace(reply);
+                            call->wakeup.Notify();
+                          }
+                        });
+                      });
+    co_await call->wakeup.Until(executor_.Now() + 1500ms);
+    if (call->reply) co_return *std::move(call->reply);
+    co_return Error(Reason::kUnavailable, "timed out");
+  }
+
+  PretendEtcd& etcd_;
+  async::Executor& executor_;
+  const Link& link_;
+};
+
+std::unique_ptr<replica::Etcd> PretendEtcd::NewClient(async::Executor& executor, const Link& link) {
+  return std::make_unique<Client>(*this, executor, link);
+}
+
+void PretendEtcd::StretchLeases() {
+  for (auto& [id, lease] : leases_) lease.ends = time_.Now() + lease.lasts;
+}
+
+size_t PretendEtcd::Count(std::string_view part) const {
+  return std::ranges::count_if(
+      records_, [&](const auto& entry) { return entry.first.find(part) != std::string::npos; });
+}
+
+Result<replica::Outcome> PretendEtcd::Run(const replica::Transaction& transaction) {
+  if (std::max({transaction.conditions.size(), transaction.writes.size(),
+                transaction.reads.size()}) > replica::kMostInATransaction) {
+    return Error(Reason::kInvalidArgument, "too many operations");
+  }
+  replica::Outcome outcome{
+      std::ranges::all_of(transaction.conditions, std::bind_front(&PretendEtcd::Holds, this))};
+  if (outcome.succeeded && !transaction.writes.empty()) {
+    for (const replica::Write& write : transaction.writes) {
+      if (write.lease != 0 && !leases_.contains(write.lease)) {
+        return Error(Reason::kNotFound, "no such lease");
+      }
+    }
+    Write(transaction.writes);
+  } else {
+    for (const std::string& name : transaction.reads) outcome.records.push_back(Read(name));
+  }
+  outcome.revision = revision_;
+  return outcome;
+}
+
+bool PretendEtcd::Holds(const replica::Condition& condition) const {
+  using Kind = replica::Condition::Kind;
+  if (ignores_conditions_of_claims && condition.name.find("/claims/") != std::string::npos)
+    return true;
+  const Record record = Read(condition.name);
+  if (condition.kind == Kind::kCreatedAt) return record.created == condition.value;
+  if (condition.kind == Kind::kModifiedAt) return record.modified == condition.value;
+  return (condition.kind == Kind::kModifiedBefore ? record.modified : record.version) <
+         condition.value;
+}
+
+Record PretendEtcd::Read(const std::string& name) const {
+  const auto found = records_.find(name);
+  return found == records_.end() ? Record{name} : found->second.first;
+}
+
+void PretendEtcd::Write(const std::vector<replica::Write>& writes) {
+  const Revision next = revision_ + 1;
+  for (const auto& [name, value, lease] : writes) {
+    const Record old = Read(name);
+    if (!value && records_.erase(name) > 0)
+      history_[next].push_back({.name = name, .modified = next});
+    if (!value) continue;
+    const Record record{name, *value, old.exists() ? old.created : next, next, old.version + 1};
+    records_[name] = {history_[next].emplace_back(record), lease};
+  }
+  if (!history_.contains(next)) return;
+  revision_ = next;
+  changes_.Tell("");
+}
+
+void PretendEtcd::Revoke(LeaseId lease) {
+  std::vector<replica::Write> deletions;
+  for (const auto& [name, entry] : records_) {
+    if (entry.second == lease) deletions.push_back({name});
+  }
+  leases_.erase(lease);
+  Write(deletions);
+}
+
+void PretendEtcd::ExpireLeases() {
+  for (const auto& [id, lease] : std::map(leases_)) {
+    if (lease.ends <= time_.Now()) Revoke(id);
+  }
+  timer_.Set(time_.Now() + 500ms, [this] { ExpireLeases(); });
+}
+
+}  // namespace pqkx::simulation
