@@ -2,17 +2,14 @@
 
 #include <algorithm>
 
+#include "common/config/keepalive.h"
+
 namespace pqkx::server {
 namespace {
 
 using std::chrono::seconds;
 
 constexpr seconds kEagerInterval{120};
-
-// Together, these pings cost about two thirds of what the rotation does.
-constexpr int kPingsInAnInterval = 24;
-constexpr seconds kShortestDefaultKeepalive{5};
-constexpr seconds kLongestDefaultKeepalive{240};  // Many a NAT forgets a mapping after 5 minutes.
 
 constexpr int kTriesInAnInterval = 12;
 constexpr seconds kLongestFreeBackoff{900};
@@ -23,9 +20,7 @@ constexpr seconds kLeastCostlyBackoff{60};
 }  // namespace
 
 seconds KeepaliveOf(const config::Peer& peer) {
-  return peer.keepalive.value_or(
-      std::clamp(peer.rotate.value_or(kEagerInterval) / kPingsInAnInterval,
-                 kShortestDefaultKeepalive, kLongestDefaultKeepalive));
+  return peer.keepalive.value_or(config::DefaultKeepalive(peer.rotate.value_or(kEagerInterval)));
 }
 
 Rotation::Timing BackoffAfter(seconds interval, const client::HandshakeReport& report,
