@@ -25,8 +25,14 @@ std::string Without(std::string text, char unwanted) {
 
 std::string EmulatedLink::ToString() const {
   if (!emulated) return name;
-  const std::string figures =
+  std::string figures =
       fmt::format("{:g} ms round trip, {}", rtt_us / 1e3, RateText(bits_per_second));
+  if (packets) {
+    figures += fmt::format(", {:g}% loss", packets->loss_percent);
+    if (packets->jitter_us > 0)
+      figures += fmt::format(", {:g} ms jitter", packets->jitter_us / 1e3);
+    if (packets->mtu != PacketShape().mtu) figures += fmt::format(", MTU {}", packets->mtu);
+  }
   return name == "custom" ? figures : name + " (" + figures + ")";
 }
 
@@ -39,6 +45,10 @@ std::span<const EmulatedLink> LinkPresets() {
       {"lte", true, 50'000, 5'000'000},
       {"satellite", true, 600'000, 1'000'000},
       {"nb-iot", true, 1'000'000, 25'000},
+      {"wifi-lossy", true, 5'000, 20'000'000, PacketShape{1, 2'000}},
+      {"lte-lossy", true, 50'000, 5'000'000, PacketShape{2, 10'000, 1428}},
+      {"satellite-lossy", true, 600'000, 1'000'000, PacketShape{1, 20'000}},
+      {"nb-iot-lossy", true, 1'000'000, 25'000, PacketShape{3, 200'000, 1358}},
   };
   return kPresets;
 }
@@ -83,6 +93,22 @@ std::string RateText(int64_t bits_per_second) {
   if (bits_per_second == 0) return "no rate limit";
   if (bits_per_second < 1'000'000) return fmt::format("{:g} kbit/s", bits_per_second / 1e3);
   return fmt::format("{:g} Mbit/s", bits_per_second / 1e6);
+}
+
+Result<double> ParseLoss(std::string_view text) {
+  const std::string typed = Without(std::string(text), ' ');
+  double percent = 0;
+  const auto [rest, error] =
+      std::from_chars(typed.data(), typed.data() + typed.size(), percent, std::chars_format::fixed);
+  const std::string_view unit = rest;
+  // A bare 0.02 is 2% to some people, and 0.02% to others.
+  if (error != std::errc() || (unit != "%" && (percent != 0 || !unit.empty()))) {
+    return Error(Reason::kInvalidArgument, Quoted(text),
+                 " is not a percentage; write it with its sign, such as 2% or 0.5%");
+  }
+  if (percent == 0) return 0.0;
+  if (percent >= 0.001 && percent <= 50) return percent;
+  return Error(Reason::kInvalidArgument, Quoted(text), " is not between 0.001% and 50%");
 }
 
 Clock::duration SendingTime(const EmulatedLink& link, size_t bytes) {

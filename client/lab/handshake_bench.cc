@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <future>
 
 #include "lab/series.h"
 #include "pqkx/catalog.h"
@@ -12,6 +13,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view kClassicalBaseline = "x25519";
+
+constexpr int kLeastUnderLoss = 20;  // Fewer would often meet no loss at all.
+
+// On a link this slow the processors are nearly idle, so rows run at once, each on its own link.
+constexpr int64_t kSlowRoundTripUs = 500'000;
+constexpr size_t kMostConnectionsAtOnce = 16;
 
 // The schemes to measure: none (the empty call), x25519, and those of the plan.
 Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
@@ -58,13 +65,16 @@ client::HandshakeOptions OptionsFor(const HandshakePlan& plan, const Kem* kem,
   const size_t bytes = 1000 + (kem ? 2 * MaxNoiseMessageSize(*kem) : 0);
   options.timeout +=
       std::chrono::microseconds(5 * link.rtt_us) + 2 * plan.concurrency * SendingTime(link, bytes);
+  if (link.packets) options.timeout += std::chrono::microseconds(10 * link.packets->jitter_us);
+  // TCP doubles its wait each time that it resends a packet. This allows for five times or so.
+  if (link.lossy()) options.timeout += 30s + std::chrono::microseconds(60 * link.rtt_us);
   return options;
 }
 
 // Every row, and the order in which they take turns.
 struct Schedule {
   struct Step {
-    Series& series;
+    std::vector<Series*> at_once;
     double share;
   };
 
@@ -72,11 +82,12 @@ struct Schedule {
   Schedule(const HandshakePlan& plan, const std::vector<const Kem*>& kems,
            Clock::duration real_call) {
     const size_t rows = plan.links.size() * kems.size() * plan.connections.size();
-    const Effort by_time{.least = 3 * plan.concurrency,
-                         .most = 1000 * std::min(plan.concurrency, 10),
-                         .time = Clock::duration(20s) / rows};
-    const Effort effort = by_time.OrExactly(plan.count);
     for (const EmulatedLink& link : plan.links) {
+      const Effort by_time{.least = std::max(link.lossy() ? kLeastUnderLoss : kLeastForAnInterval,
+                                             3 * plan.concurrency),
+                           .most = 1000 * std::min(plan.concurrency, 10),
+                           .time = Clock::duration(20s) / rows};
+      const Effort effort = by_time.OrExactly(plan.count);
       const size_t first = all.size();
       for (const Kem* kem : kems) {
         for (const std::string_view connection : plan.connections) {
@@ -88,15 +99,46 @@ struct Schedule {
       // so the rows take turns. On a slow one it does not, and each turn would cost round trips.
       const int worthwhile = effort.most / (25 * plan.concurrency);
       const int turns = link.rtt_us <= 10'000 ? std::clamp(worthwhile, 1, 4) : 1;
-      for (int turn = 1; turn <= turns; ++turn) {
-        for (size_t i = first; i < all.size(); ++i) steps.push_back({all[i], 1.0 * turn / turns});
-      }
+      const size_t at_once =
+          link.rtt_us >= kSlowRoundTripUs ? kMostConnectionsAtOnce / plan.concurrency : 1;
+      for (int turn = 1; turn <= turns; ++turn) AddTurn(first, 1.0 * turn / turns, at_once);
+    }
+  }
+
+  void AddTurn(size_t first, double share, size_t at_once) {
+    for (size_t i = first; i < all.size(); ++i) {
+      const bool joins = i > first && steps.back().at_once.size() < at_once && !all[i].slow() &&
+                         !all[i - 1].slow();
+      if (!joins) steps.push_back({{}, share});
+      steps.back().at_once.push_back(&all[i]);
     }
   }
 
   std::deque<Series> all;
   std::vector<Step> steps;
 };
+
+// Stops with `whole`, and shows nothing.
+class Unshown final : public Progress {
+ public:
+  explicit Unshown(const Progress& whole) : whole_(whole) {}
+  bool stopped() const override { return whole_.stopped(); }
+
+ private:
+  const Progress& whole_;
+};
+
+// The last row's progress stands for all.
+void TakeStep(const Schedule::Step& step, Progress& progress) {
+  Unshown unshown(progress);
+  std::vector<std::future<void>> others;
+  for (Series* series : std::span(step.at_once).first(step.at_once.size() - 1)) {
+    others.push_back(
+        std::async(std::launch::async, [&, series] { series->TakeTurn(step.share, unshown); }));
+  }
+  step.at_once.back()->TakeTurn(step.share, progress);
+  for (std::future<void>& other : others) other.get();
+}
 
 }  // namespace
 
@@ -109,6 +151,8 @@ Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
   if (const auto* fingerprint = std::get_if<Fingerprint>(&plan.options.bob)) {
     // Fetched once, as by a client that keeps it.
     plan.options.bob = PQKX_TRY(PublicIdentity::Parse(daemon.identity_public_key, *fingerprint));
+  } else if (plan.trusts_daemon) {
+    plan.options.bob = PQKX_TRY(PublicIdentity::Parse(daemon.identity_public_key));
   }
   const std::vector<const Kem*> kems = PQKX_TRY(ChooseKems(plan, daemon, control, run));
 
@@ -116,10 +160,12 @@ Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
   Status reachable;
   const double steps = schedule.steps.size();
   for (size_t i = 0; i < schedule.steps.size() && reachable && !progress.stopped(); ++i) {
-    const auto [series, share] = schedule.steps[i];
+    const Schedule::Step& step = schedule.steps[i];
     PartOfProgress part(progress, i / steps, (i + 1) / steps);
-    series.TakeTurn(share, part);
-    if (series.gave_up()) reachable = control.CheckHealth(plan.options.timeout);
+    TakeStep(step, part);
+    if (std::ranges::any_of(step.at_once, &Series::gave_up)) {
+      reachable = control.CheckHealth(plan.options.timeout);
+    }
   }
 
   run.daemon = Daemon{plan.address.ToString(), daemon.version};

@@ -13,10 +13,11 @@ namespace pqkx::lab {
 struct HandshakePlan {
   client::Address address;
   client::HandshakeOptions options;  // All but the KEM. The timeout grows by what a link adds.
+  bool trusts_daemon = false;        // Takes whatever identity it shows as `options.bob`.
   std::vector<const Kem*> kems;      // If none, every one that the daemon allows.
   std::vector<EmulatedLink> links{EmulatedLink{}};
   std::vector<std::string_view> connections{kWarm, kCold};
-  std::optional<int> count;  // For each row. If none, as many as fit in about 20 seconds in all.
+  std::optional<int> count;  // For each row. If none, about 20 seconds' worth, or enough to judge.
   int concurrency = 1;
 };
 

@@ -12,6 +12,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 
+#include "lab/private_network.h"
 #include "pqkx/bytes.h"
 
 namespace pqkx::lab {
@@ -27,6 +28,8 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 using SharedSocket = std::shared_ptr<tcp::socket>;
+
+constexpr const char* kLoopback = "127.0.0.1";
 
 // Carries one direction of one connection. It lives as long as one of its operations is pending.
 class Pipe : public std::enable_shared_from_this<Pipe> {
@@ -106,16 +109,23 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
 
 }  // namespace
 
-class Relay::Impl {
+// It listens in the network of the thread that makes it, and dials in that of the one that starts
+// it.
+class Relay::Forwarder {
  public:
-  Impl(const client::Address& target, const EmulatedLink& link)
-      : link_(link), up_{Lane(link)}, down_{Lane(link)} {
+  Forwarder(const char* address, const EmulatedLink& link)
+      : link_(link),
+        up_{Lane(link)},
+        down_{Lane(link)},
+        acceptor_(io_, {asio::ip::make_address(address), 0}) {}
+  ~Forwarder() { io_.stop(); }
+
+  void Start(const client::Address& target) {
     const auto found = tcp::resolver(io_).resolve(target.host, std::to_string(target.port));
     targets_.assign(found.begin(), found.end());
     Accept();
     thread_ = std::jthread([this] { io_.run(); });
   }
-  ~Impl() { io_.stop(); }
 
   uint16_t port() const { return port_; }
   Counts counts() const { return {up_.bytes, down_.bytes}; }
@@ -150,16 +160,41 @@ class Relay::Impl {
   Direction down_;
   std::vector<tcp::endpoint> targets_;
   asio::io_context io_;
-  tcp::acceptor acceptor_{io_, {asio::ip::address_v4::loopback(), 0}};
+  tcp::acceptor acceptor_;
   const uint16_t port_ = acceptor_.local_endpoint().port();
   std::jthread thread_;
 };
 
-Relay::Relay(const client::Address& target, const EmulatedLink& link)
-    : impl_(std::make_unique<Impl>(target, link)) {}
+Relay::Counts Relay::Counts::Plus(const Counts& other, int times) const {
+  return {sent + times * other.sent,
+          received + times * other.received,
+          {ip.sent + times * other.ip.sent, ip.received + times * other.ip.received,
+           ip.packets + times * other.ip.packets, ip.lost + times * other.ip.lost}};
+}
+
+Relay::Relay(const client::Address& target, const EmulatedLink& link, int turn)
+    : near_(std::make_unique<Forwarder>(kLoopback, link.packets ? EmulatedLink() : link)) {
+  if (!link.packets) {
+    near_->Start(target);
+    return;
+  }
+  InPrivateNetwork(link.packets->mtu, [&](int tap) {
+    config::Descriptor owned(tap);
+    far_ = std::make_unique<Forwarder>(kNearAddress, EmulatedLink());
+    packet_link_ = std::make_unique<PacketLink>(owned.Release(), far_->port(), link, turn);
+    near_->Start({kFarAddress, far_->port()});
+  });
+  far_->Start(target);
+}
+
 Relay::~Relay() = default;
 
-client::Address Relay::address() const { return {"127.0.0.1", impl_->port()}; }
-Relay::Counts Relay::counts() const { return impl_->counts(); }
+client::Address Relay::address() const { return {kLoopback, near_->port()}; }
+
+Relay::Counts Relay::counts() const {
+  Counts counts = near_->counts();
+  if (packet_link_) counts.ip = packet_link_->counts();
+  return counts;
+}
 
 }  // namespace pqkx::lab

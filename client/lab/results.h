@@ -76,7 +76,32 @@ inline constexpr std::string_view kEmptyCall = "empty-call";
 inline constexpr std::string_view kWarm = "warm";
 inline constexpr std::string_view kCold = "cold";
 
+// Each is none if the samples were too few.
+struct LatencyIntervals {
+  std::optional<Interval> p50;
+  std::optional<Interval> p95;
+  std::optional<Interval> p99;
+};
+
+// What failed reconciliations cost a scheme that is expected to have them, or had some.
+struct RetryCost {
+  std::string computed_rate;      // For one Offer, as in the catalog.
+  Interval per_million_interval;  // Of the counted rate: retries in a million attempts.
+  Summary first_try_us;           // The handshakes that needed no retry,
+  Summary retried_us;             // and those that did.
+};
+
+// In both directions, over the whole row.
+struct PacketCount {
+  int64_t sent = 0;
+  int64_t lost = 0;
+};
+
 struct HandshakeResult : SchemeRating {
+  std::optional<Interval> MedianInterval() const {
+    return latency_interval_us ? latency_interval_us->p50 : lab::MedianInterval(latency_us, count);
+  }
+
   std::string pattern;
   std::string connection;  // kWarm or kCold.
   EmulatedLink link;
@@ -93,6 +118,12 @@ struct HandshakeResult : SchemeRating {
   Traffic message_bytes;
   std::optional<Traffic> wire_bytes;  // All that crossed the socket.
   double per_second = 0;
+  std::optional<LatencyIntervals> latency_interval_us;  // None in a file of release 0.1.
+  std::optional<RetryCost> retry_cost;
+
+  // Only on a link that carries packets. With headers, acknowledgements and what was lost.
+  std::optional<Traffic> ip_bytes;
+  std::optional<PacketCount> packets;
 };
 
 struct ArithResult {

@@ -56,6 +56,7 @@ class PartOfProgress final : public Progress {
 struct Timing {
   double median = 0;
   double iqr = 0;
+  std::optional<Interval> interval;  // Of the median.
 };
 
 // The samples of one step.
@@ -72,7 +73,7 @@ class StepTimer {
 
   Timing timing() const {
     const Summary summary = Summarize(samples_);
-    return {summary.p50, summary.iqr()};
+    return {summary.p50, summary.iqr(), PercentileInterval(samples_, 50)};
   }
 
  private:

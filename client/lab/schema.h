@@ -32,11 +32,24 @@ void Fields(Is<Summary> auto& summary, auto&& visit) {
   visit("mean", summary.mean);
 }
 
+void Fields(Is<Interval> auto& interval, auto&& visit) {
+  visit("low", interval.low);
+  visit("high", interval.high);
+}
+
+void Fields(Is<PacketShape> auto& shape, auto&& visit) {
+  visit("loss_percent", shape.loss_percent);
+  visit("jitter_us", shape.jitter_us);
+  visit("mtu", shape.mtu);
+  visit("seed", shape.seed);
+}
+
 void Fields(Is<EmulatedLink> auto& link, auto&& visit) {
   visit("name", link.name);
   visit("emulated", link.emulated);
   visit("rtt_us", link.rtt_us);
   visit("bits_per_second", link.bits_per_second);
+  visit("packets", link.packets);
 }
 
 void Fields(Is<Limits> auto& limits, auto&& visit) {
@@ -101,6 +114,10 @@ void Fields(Is<KemResult> auto& row, auto&& visit) {
   visit("stack_bytes", row.stack_bytes);
   visit("heap_bytes", row.heap_bytes);
   visit("random_bytes", row.random_bytes);
+  visit("keygen_interval_us", row.keygen.interval);
+  visit("encaps_interval_us", row.encaps.interval);
+  visit("decaps_interval_us", row.decaps.interval);
+  visit("exchange_interval_us", row.exchange.interval);
 }
 
 void Fields(Is<Phases> auto& phases, auto&& visit) {
@@ -114,6 +131,24 @@ void Fields(Is<Phases> auto& phases, auto&& visit) {
 void Fields(Is<Traffic> auto& traffic, auto&& visit) {
   visit("sent", traffic.sent);
   visit("received", traffic.received);
+}
+
+void Fields(Is<LatencyIntervals> auto& intervals, auto&& visit) {
+  visit("p50", intervals.p50);
+  visit("p95", intervals.p95);
+  visit("p99", intervals.p99);
+}
+
+void Fields(Is<RetryCost> auto& cost, auto&& visit) {
+  visit("computed_rate", cost.computed_rate);
+  visit("per_million_interval", cost.per_million_interval);
+  visit("first_try_us", cost.first_try_us);
+  visit("retried_us", cost.retried_us);
+}
+
+void Fields(Is<PacketCount> auto& count, auto&& visit) {
+  visit("sent", count.sent);
+  visit("lost", count.lost);
 }
 
 void Fields(Is<HandshakeResult> auto& row, auto&& visit) {
@@ -134,6 +169,10 @@ void Fields(Is<HandshakeResult> auto& row, auto&& visit) {
   visit("message_bytes", row.message_bytes);
   visit("wire_bytes", row.wire_bytes);
   visit("per_second", row.per_second);
+  visit("latency_interval_us", row.latency_interval_us);
+  visit("retry_cost", row.retry_cost);
+  visit("ip_bytes", row.ip_bytes);
+  visit("packets", row.packets);
 }
 
 void Fields(Is<ArithResult> auto& row, auto&& visit) {
@@ -158,6 +197,9 @@ void Fields(Is<SignResult> auto& row, auto&& visit) {
   visit("verify_iqr_us", row.verify.iqr);
   visit("public_key_bytes", row.public_key_bytes);
   visit("signature_bytes", row.signature_bytes);
+  visit("keygen_interval_us", row.keygen.interval);
+  visit("sign_interval_us", row.sign.interval);
+  visit("verify_interval_us", row.verify.interval);
 }
 
 void Fields(Is<Finding> auto& row, auto&& visit) {

@@ -69,7 +69,7 @@ void Series::TakeTurn(double share, Progress& progress) {
   if (gave_up() || setup_.effort.Share(tickets_, elapsed_) >= share) return;
   if (setup_.link.emulated) {
     // A new one, so that no call waits behind the bytes of another row.
-    const Relay relay(setup_.daemon, setup_.link);
+    const Relay relay(setup_.daemon, setup_.link, turns_++);
     return Measure(share, &relay, progress);
   }
   Measure(share, nullptr, progress);
@@ -103,9 +103,7 @@ void Series::Measure(double share, const Relay* relay, Progress& progress) {
   if (!turn.start) return;
   elapsed_ += turn.end.time - turn.start->time;
   if (relay == nullptr) return;
-  const Relay::Counts before = relayed_.value_or(Relay::Counts{});
-  relayed_ = Relay::Counts{before.sent + turn.end.bytes.sent - turn.start->bytes.sent,
-                           before.received + turn.end.bytes.received - turn.start->bytes.received};
+  relayed_ = relayed_.value_or(Relay::Counts{}) + (turn.end.bytes - turn.start->bytes);
 }
 
 void Series::Work(Turn& turn) {
@@ -152,9 +150,14 @@ HandshakeResult Series::Row() const {
   row.link = setup_.link;
   row.concurrency = setup_.concurrency;
   tally_.Finish(elapsed_, row);
+  if (kem) row.retry_cost = tally_.CostOfRetries(row, kem->info().failure_rate);
   if (relayed_) {
     const double count = row.count;
     row.wire_bytes = Traffic{relayed_->sent / count, relayed_->received / count};
+    if (setup_.link.packets) {
+      row.ip_bytes = Traffic{relayed_->ip.sent / count, relayed_->ip.received / count};
+      row.packets = PacketCount{relayed_->ip.packets, relayed_->ip.lost};
+    }
   } else if (framing_) {
     row.wire_bytes = Traffic{row.message_bytes.sent + framing_->sent,
                              row.message_bytes.received + framing_->received};

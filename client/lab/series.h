@@ -29,6 +29,9 @@ class Series {
   // Too many have failed in a row, so it takes no more turns.
   bool gave_up() const;
 
+  // Its scheme takes so much computing that it would delay a row beside it.
+  bool slow() const { return setup_.options.kem && setup_.options.kem->info().slow; }
+
   std::string name() const;
   HandshakeResult Row() const;
 
@@ -43,6 +46,7 @@ class Series {
 
   const Setup setup_;
   std::mutex mutex_;
+  int turns_ = 0;
   int tickets_ = 0;
   Tally tally_;
   Clock::duration elapsed_{};

@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "lab/data_plan.h"
+#include "lab/tally.h"
 #include "output/figures.h"
 
 namespace pqkx::lab {
@@ -34,16 +36,29 @@ std::string WithSpread(const Timing& us) {
   return fmt::format("{} {:>5}", TimeText(us.median), fmt::format("({:.0f}%)", percent));
 }
 
+// Such as "121 to 126 ms".
+std::string IntervalText(const std::optional<Interval>& us) {
+  if (!us) return "-";
+  std::string low = TimeText(us->low);
+  const std::string high = TimeText(us->high);
+  if (high.ends_with(low.substr(low.find(' ')))) low.resize(low.find(' '));
+  return low + " to " + high;
+}
+
+std::string PercentText(double share) { return fmt::format("{:.3g}%", 100 * share); }
+
 std::vector<Sheet> SheetsOf(const std::vector<KemResult>& rows) {
   Sheet times{"Median time (and interquartile range). Alice runs keygen and decaps, Bob encaps",
-              Columns(2, {"SCHEME", "TIER", "KEYGEN", "ENCAPS", "DECAPS", "EXCHANGE", "COUNT"})};
+              Columns(2, {"SCHEME", "TIER", "KEYGEN", "ENCAPS", "DECAPS", "EXCHANGE",
+                          "95% INTERVAL", "COUNT"})};
   Sheet reused{"With a key that is reused", Columns(1, {"SCHEME", "ENCAPS", "DECAPS"})};
   Sheet sizes{"Bytes, for one whole exchange",
               Columns(1, {"SCHEME", "TO BOB", "TO ALICE", "SECRET KEY", "SHARED SECRET",
                           "PEAK STACK", "PEAK HEAP", "RANDOM"})};
   for (const KemResult& row : rows) {
     times.rows.push_back({row.scheme, row.tier, WithSpread(row.keygen), WithSpread(row.encaps),
-                          WithSpread(row.decaps), WithSpread(row.exchange), Whole(row.count)});
+                          WithSpread(row.decaps), WithSpread(row.exchange),
+                          IntervalText(row.exchange.interval), Whole(row.count)});
     reused.rows.push_back({row.scheme, row.reused ? WithSpread(row.reused->encaps) : "single use",
                            row.reused ? WithSpread(row.reused->decaps) : "single use"});
     sizes.rows.push_back({row.scheme, Whole(row.public_key_bytes), Whole(row.ciphertext_bytes),
@@ -54,10 +69,11 @@ std::vector<Sheet> SheetsOf(const std::vector<KemResult>& rows) {
 }
 
 std::vector<Sheet> SheetsOf(const std::vector<HandshakeResult>& rows) {
-  const auto latency_columns = Columns(3, {"SCHEME", "TIER", "CONN", "P50", "P95", "P99", "MAX",
-                                           "COUNT", "RETRIED", "FAILED", "PER SEC"});
-  const auto phase_columns = Columns(2, {"SCHEME", "CONN", "CONNECT", "KEYGEN", "WAIT", "DECAPS",
-                                         "CONFIRM", "ALICE HAS KEY", "SENT", "RECEIVED"});
+  const auto latency_columns = Columns(3, {"SCHEME", "TIER", "CONN", "P50", "95% INTERVAL", "P95",
+                                           "P99", "MAX", "COUNT", "RETRIED", "FAILED", "PER SEC"});
+  const auto phase_columns =
+      Columns(2, {"SCHEME", "CONN", "CONNECT", "KEYGEN", "WAIT", "DECAPS", "CONFIRM",
+                  "ALICE HAS KEY", "SENT", "RECEIVED", "IP BYTES"});
   std::vector<Sheet> sheets;
   for (const HandshakeResult& row : rows) {
     const auto time = [&](double us) {
@@ -66,17 +82,20 @@ std::vector<Sheet> SheetsOf(const std::vector<HandshakeResult>& rows) {
     const Summary& latency = row.latency_us;
     const Phases& phases = row.phases_us;
     SheetNamed(sheets, {"Time until both sides know the key: " + SettingText(row), latency_columns})
-        .rows.push_back({row.scheme, row.tier, row.connection, time(latency.p50), time(latency.p95),
-                         time(latency.p99), time(latency.max), Whole(row.count), Whole(row.retries),
-                         Whole(row.failures),
+        .rows.push_back({row.scheme, row.tier, row.connection, time(latency.p50),
+                         row.failures < row.count ? IntervalText(row.MedianInterval()) : "-",
+                         time(latency.p95), time(latency.p99), time(latency.max), Whole(row.count),
+                         Whole(row.retries), Whole(row.failures),
                          fmt::format("{:.{}f}", row.per_second, row.per_second < 10 ? 2 : 0)});
     SheetNamed(sheets, {"Median phases, and bytes on the wire: " + SettingText(row), phase_columns})
         .rows.push_back({row.scheme, row.connection, time(phases.connect), time(phases.keygen),
                          time(phases.wait), time(phases.decaps), time(phases.confirm),
                          row.scheme == kEmptyCall ? "-" : time(row.alice_key_us.p50),
                          row.wire_bytes ? Whole(row.wire_bytes->sent) : "-",
-                         row.wire_bytes ? Whole(row.wire_bytes->received) : "-"});
+                         row.wire_bytes ? Whole(row.wire_bytes->received) : "-",
+                         (row.ip_bytes ? "" : "~") + Whole(IpBytes(row))});
   }
+  std::ranges::move(RetrySheets(rows), std::back_inserter(sheets));
   return sheets;
 }
 
@@ -144,10 +163,19 @@ void AddRowCaveats(const std::vector<HandshakeResult>& rows, std::vector<std::st
   if (std::ranges::any_of(rows, [](const auto& row) { return row.count < 100; })) {
     caveats.emplace_back("With fewer than 100 samples p99 is the maximum; --count takes more.");
   }
-  if (std::ranges::any_of(rows, [](const auto& row) { return row.link.emulated; })) {
-    caveats.emplace_back(
-        "An emulated link has no loss, jitter, slow start or packet headers; a real one is "
-        "slower.");
+  for (const HandshakeResult& row : rows) {
+    const auto say = [&](const std::string& caveat) {
+      if (std::ranges::count(caveats, caveat) == 0) caveats.push_back(caveat);
+    };
+    if (row.pattern != "IK") say(row.pattern + ": " + std::string(PatternMeaning(row.pattern)));
+    if (row.link.packets) {
+      say(fmt::format("The losses and jitter are emulated; --seed {} repeats them.",
+                      row.link.packets->seed));
+    } else if (row.link.emulated) {
+      say("The emulated link " + row.link.name +
+          " has no loss, jitter, slow start or packet headers; a real one is slower.");
+    }
+    if (!row.ip_bytes) say("IP bytes with ~ are estimated, for a link that loses nothing.");
   }
 }
 
@@ -170,6 +198,53 @@ void AddSuperseded(const std::vector<Row>& rows, std::vector<std::string>& cavea
 
 std::string TimeText(double microseconds) {
   return output::TimeText(output::Microseconds(microseconds));
+}
+
+std::string MegabytesText(double megabytes) {
+  return fmt::format("{:.{}f} MB", megabytes, megabytes < 1 ? 2 : megabytes < 100 ? 1 : 0);
+}
+
+std::string EstimateText(double microseconds, const std::optional<Interval>& interval, int count) {
+  const std::string samples = fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+  return TimeText(microseconds) +
+         (interval ? " (95% interval " + IntervalText(interval) + ", from " + samples + ")"
+                   : " (from " + samples + ": too few for an interval)");
+}
+
+std::string_view PatternMeaning(std::string_view pattern) {
+  if (pattern == "IK") return "Both sides prove who they are. Every real key is made this way.";
+  if (pattern == "NK") {
+    return "Only the daemon proves who it is. Real keys use IK, which costs more; --pattern ik "
+           "measures that.";
+  }
+  if (pattern == "NN") {
+    return "Neither side proves who it is. Real keys use IK, which adds 3.5 kB; --pattern ik "
+           "measures that.";
+  }
+  return "A pattern that this pqkx does not know.";
+}
+
+std::vector<Sheet> RetrySheets(const std::vector<HandshakeResult>& rows) {
+  const auto columns =
+      Columns(2, {"SCHEME", "CONN", "RETRIES", "COUNTED", "95% INTERVAL", "COMPUTED", "P50 RETRIED",
+                  "P50 OTHERS", "P99", "P99 OTHERS", "MAX", "MAX OTHERS"});
+  const auto time = [](double us) { return us > 0 ? TimeText(us) : "-"; };
+  std::vector<Sheet> sheets;
+  for (const HandshakeResult& row : rows) {
+    if (!row.retry_cost || row.attempts == 0) continue;
+    const auto& [computed_rate, per_million, others, retried] = *row.retry_cost;
+    const std::optional<double> computed = ParseFailureRate(computed_rate);
+    const std::string title = "What retries cost, beside the others, which needed none: ";
+    SheetNamed(sheets, {title + SettingText(row), columns})
+        .rows.push_back(
+            {row.scheme, row.connection, fmt::format("{} of {}", row.retries, row.attempts),
+             PercentText(1.0 * row.retries / row.attempts),
+             PercentText(per_million.low / 1e6) + " to " + PercentText(per_million.high / 1e6),
+             computed ? PercentText(*computed) : computed_rate, time(retried.p50), time(others.p50),
+             time(row.latency_us.p99), time(others.p99), time(row.latency_us.max),
+             time(others.max)});
+  }
+  return sheets;
 }
 
 std::vector<Sheet> Sheets(const Run& run) {

@@ -17,6 +17,9 @@ struct Sheet {
 
 std::vector<Sheet> Sheets(const Run& run);
 
+// A sheet for each link on which a scheme retried, or was expected to. Sheets has these too.
+std::vector<Sheet> RetrySheets(const std::vector<HandshakeResult>& rows);
+
 // What the reader must know besides: failures, skipped rows, emulation, throttling.
 std::vector<std::string> Caveats(const Run& run);
 
@@ -26,7 +29,14 @@ std::string MachineText(const Environment& environment);
 // The link, pattern and concurrency: what rows must share to be compared.
 std::string SettingText(const HandshakeResult& row);
 
+// What "IK", "NK" or "NN" means, in plain words.
+std::string_view PatternMeaning(std::string_view pattern);
+
 std::string TimeText(double microseconds);
+std::string MegabytesText(double megabytes);
+
+// Such as "123 ms (95% interval 121 to 126 ms, from 20 samples)".
+std::string EstimateText(double microseconds, const std::optional<Interval>& interval, int count);
 
 std::string TerminalText(const Sheet& sheet);
 

@@ -1,9 +1,51 @@
 #include "lab/statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace pqkx::lab {
+namespace {
+
+constexpr double kEachTail = 0.025;
+
+// The chance that `trials`, each with `chance`, have exactly this many `events`.
+double Binomial(int events, int trials, double chance) {
+  const double ways =
+      std::lgamma(trials + 1.0) - std::lgamma(events + 1.0) - std::lgamma(trials - events + 1.0);
+  return std::exp(ways + events * std::log(chance) + (trials - events) * std::log1p(-chance));
+}
+
+// The greatest rank whose sample is below the quantile `share` in all but kEachTail of runs, or 0.
+// The number of samples below it is binomial.
+int RankBelow(int count, double share) {
+  int rank = 0;
+  for (double tail = Binomial(0, count, share); tail <= kEachTail;) {
+    tail += Binomial(++rank, count, share);
+  }
+  return rank;
+}
+
+// The least chance at which `events` or more are no surprise.
+double LeastChance(int events, int trials) {
+  if (events == 0) return 0;
+  Interval range{0, 1};
+  for (int halving = 0; halving < 40; ++halving) {
+    const double middle = (range.low + range.high) / 2;
+    double fewer = 0;
+    for (int i = 0; i < events; ++i) fewer += Binomial(i, trials, middle);
+    (1 - fewer < kEachTail ? range.low : range.high) = middle;
+  }
+  return range.low;
+}
+
+std::vector<double> Sorted(std::span<const double> samples) {
+  std::vector<double> sorted(samples.begin(), samples.end());
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+}  // namespace
 
 double Percentile(std::span<const double> sorted, int percent) {
   if (sorted.empty()) return 0;
@@ -23,6 +65,36 @@ Summary Summarize(std::vector<double> samples) {
           .p99 = Percentile(samples, 99),
           .max = samples.back(),
           .mean = std::accumulate(samples.begin(), samples.end(), 0.0) / samples.size()};
+}
+
+std::optional<Interval> PercentileInterval(std::span<const double> samples, int percent) {
+  const int count = samples.size();
+  if (count < kLeastForAnInterval) return std::nullopt;
+  const int from_bottom = RankBelow(count, percent / 100.0);
+  const int from_top = RankBelow(count, 1 - percent / 100.0);
+  if (from_bottom == 0 || from_top == 0) return std::nullopt;
+  const std::vector<double> sorted = Sorted(samples);
+  Interval interval{sorted[from_bottom - 1], sorted[count - from_top]};
+
+  // Ranks take the samples to be independent, but a machine's speed drifts. So the interval also
+  // covers the figure of each sixth of the run, where those have ten samples on either side of it.
+  const int stretch = count / kLeastForAnInterval;
+  if (stretch * std::min(percent, 100 - percent) < 10 * 100) return interval;
+  for (int i = 0; i < kLeastForAnInterval; ++i) {
+    const double figure = Percentile(Sorted(samples.subspan(i * stretch, stretch)), percent);
+    interval = {std::min(interval.low, figure), std::max(interval.high, figure)};
+  }
+  return interval;
+}
+
+std::optional<Interval> MedianInterval(const Summary& summary, int count) {
+  if (count < kLeastForAnInterval) return std::nullopt;
+  if (count < kLeastForQuartiles) return Interval{summary.min, summary.max};
+  return Interval{summary.p25, summary.p75};
+}
+
+Interval ChanceInterval(int events, int trials) {
+  return {LeastChance(events, trials), 1 - LeastChance(trials - events, trials)};
 }
 
 }  // namespace pqkx::lab

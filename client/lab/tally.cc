@@ -1,6 +1,8 @@
 #include "lab/tally.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 namespace pqkx::lab {
 namespace {
@@ -8,7 +10,8 @@ namespace {
 double UntilAliceHasKey(const Phases& p) { return p.connect + p.keygen + p.wait + p.decaps; }
 double UntilBothKnow(const Phases& p) { return UntilAliceHasKey(p) + p.confirm; }
 
-Summary RankFailuresLast(const std::vector<Outcome>& outcomes, double (*time)(const Phases&)) {
+std::vector<double> RankFailuresLast(const std::vector<Outcome>& outcomes,
+                                     double (*time)(const Phases&)) {
   double longest = 0;
   for (const Outcome& outcome : outcomes) longest = std::max(longest, time(outcome.phases));
   std::vector<double> samples;
@@ -16,10 +19,18 @@ Summary RankFailuresLast(const std::vector<Outcome>& outcomes, double (*time)(co
   for (const Outcome& outcome : outcomes) {
     samples.push_back(outcome.error ? longest : time(outcome.phases));
   }
-  return Summarize(std::move(samples));
+  return samples;
 }
 
 }  // namespace
+
+std::optional<double> ParseFailureRate(std::string_view text) {
+  if (text == "0") return 0;
+  if (!text.starts_with("2^-")) return std::nullopt;
+  double exponent = 0;
+  const auto [rest, error] = std::from_chars(text.data() + 2, text.data() + text.size(), exponent);
+  return error == std::errc() ? std::optional(std::exp2(exponent)) : std::nullopt;
+}
 
 void Tally::Add(Outcome outcome) {
   failures_in_a_row_ = outcome.error ? failures_in_a_row_ + 1 : 0;
@@ -39,8 +50,11 @@ void Tally::Finish(Clock::duration elapsed, HandshakeResult& row) const {
       row.error = outcome.error->message();
     }
   }
-  row.latency_us = RankFailuresLast(outcomes_, UntilBothKnow);
-  row.alice_key_us = RankFailuresLast(outcomes_, UntilAliceHasKey);
+  const std::vector<double> latencies = RankFailuresLast(outcomes_, UntilBothKnow);
+  row.latency_us = Summarize(latencies);
+  row.latency_interval_us = {PercentileInterval(latencies, 50), PercentileInterval(latencies, 95),
+                             PercentileInterval(latencies, 99)};
+  row.alice_key_us = Summarize(RankFailuresLast(outcomes_, UntilAliceHasKey));
   for (const auto phase :
        {&Phases::connect, &Phases::keygen, &Phases::wait, &Phases::decaps, &Phases::confirm}) {
     std::vector<double> samples;
@@ -51,6 +65,23 @@ void Tally::Finish(Clock::duration elapsed, HandshakeResult& row) const {
   }
   const int successes = row.count - row.failures;
   row.per_second = successes == 0 ? 0 : successes * 1e6 / Microseconds(elapsed);
+}
+
+std::optional<RetryCost> Tally::CostOfRetries(const HandshakeResult& row,
+                                              const std::string& computed_rate) const {
+  constexpr double kMillion = 1e6;
+  if (row.retries == 0 && ParseFailureRate(computed_rate) < 1 / kMillion) return std::nullopt;
+  std::vector<double> first_try;
+  std::vector<double> retried;
+  for (const Outcome& outcome : outcomes_) {
+    if (outcome.error) continue;
+    (outcome.attempts > 1 ? retried : first_try).push_back(UntilBothKnow(outcome.phases));
+  }
+  const Interval rate = ChanceInterval(row.retries, row.attempts);
+  return RetryCost{computed_rate,
+                   {kMillion * rate.low, kMillion * rate.high},
+                   Summarize(std::move(first_try)),
+                   Summarize(std::move(retried))};
 }
 
 }  // namespace pqkx::lab

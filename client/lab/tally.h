@@ -18,6 +18,9 @@ struct Outcome {
   std::optional<std::string> key_id;
 };
 
+// A failure rate as the catalog writes it, such as "2^-10" or "0". None if it is neither.
+std::optional<double> ParseFailureRate(std::string_view text);
+
 class Tally {
  public:
   void Add(Outcome outcome);
@@ -27,6 +30,11 @@ class Tally {
   // Fills in the counts, times and message bytes. In the percentiles a failure takes the longest
   // time seen, so that failing quickly cannot improve them.
   void Finish(Clock::duration elapsed, HandshakeResult& row) const;
+
+  // For a finished `row`, whose scheme has `computed_rate`. None if it had no retry, and the rate
+  // is too small for any run to see one.
+  std::optional<RetryCost> CostOfRetries(const HandshakeResult& row,
+                                         const std::string& computed_rate) const;
 
  private:
   std::vector<Outcome> outcomes_;

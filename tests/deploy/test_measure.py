@@ -36,8 +36,14 @@ def test_daemon_serves_within_64_mib_and_a_quarter_of_a_core(tmp_path, arch):
         assert bool(side["environment"]["emulation"]) == (arch != NATIVE)
     assert ("(emulated)" in printed) == (arch != NATIVE)
     assert {row["link"]["name"] for row in result["results"]} == {"direct", "lan"}
+    assert {row["pattern"] for row in result["results"]} == {"IK"}
     assert {"x-wing", "x25519"} <= {row["scheme"] for row in result["results"]}
     assert f"{arch}, quota of 0.25 CPU, 64 MiB" in (tmp_path / "report.html").read_text()
+
+
+def test_a_lossy_link_works_in_a_container(tmp_path):
+    matrix = (f"--arch={NATIVE}", "--limit=none", "--link=wifi-lossy", "--count=3")
+    assert "IP bytes a handshake, counted" in run(MEASURE, *matrix, "-o", tmp_path)
 
 
 def test_ctrl_c_keeps_what_was_measured(tmp_path):

@@ -171,7 +171,7 @@ def test_the_report_compares_devices_and_links_and_fetches_nothing(server):
     }
 
     page = Page(server.folder / "page.html")
-    for part in ("Devices side by side", "Links side by side", "Latency percentiles"):
+    for part in ("Devices side by side", "Links side by side", "above the floor of"):
         assert part in page.text
     for part in ("Share of each phase", "against bytes and security", "rlwe-fmma-1024 †"):
         assert part in page.text

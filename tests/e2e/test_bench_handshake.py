@@ -190,6 +190,20 @@ def test_a_fingerprint_measures_nk_and_a_peer_ik(pair):
     assert bob.fingerprint in wrong.stderr
 
 
+def test_any_daemon_can_be_measured_with_ik_and_keeps_nothing_of_it(server, host):
+    flags = "--scheme x-wing --count 2 --connection warm --pattern "
+    for pattern, offer in (("nn", 1216), ("nk", 2352), ("IK", 3584)):
+        row = bench(host, server.address, flags + pattern)["x-wing", "warm"]
+        assert (row["pattern"], row["failures"]) == (pattern.upper(), 0)
+        assert offer < row["message_bytes"]["sent"] < offer + 100
+    assert not host.dir.exists()
+    assert server.json("status")["peers"] == []
+
+    command = ("bench", "handshake", server.address, *flags.split(), "ik", "--fingerprint")
+    assert host.json(*command, server.fingerprint)["results"][0]["pattern"] == "IK"
+    assert server.fingerprint in host.pqkx(*command, "0" * 64, status=1).stderr
+
+
 def test_without_a_timeout_a_daemon_that_is_slow_to_answer_is_measured(server):
     command = [PQKX, "bench", "handshake", server.address, "--scheme", "x-wing", "--count", "1"]
     server.daemon.send(signal.SIGSTOP)
@@ -216,6 +230,11 @@ def test_a_daemon_that_cannot_be_measured_is_a_clear_error(server, closed_addres
         ("--rtt 1h", "20s"),
         ("--link 5g", "lte"),
         ("--link lan,lte --rtt 1ms", "only one --link"),
+        ("--loss 0.02", "such as 2%"),
+        ("--mtu 100", "576"),
+        ("--link lte --seed 1", "add --loss"),
+        ("--pattern xx", "ik, nk or nn"),
+        (f"--pattern nn --fingerprint {'0' * 64}", "use ik or nk"),
         ("--connection tepid", "warm, cold or both"),
         ("--concurrency 0", "--concurrency"),
         ("--peer bob", "either"),

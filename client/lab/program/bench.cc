@@ -1,11 +1,13 @@
 // The `pqkx bench` commands.
 #include <algorithm>
+#include <random>
 
 #include "cli/peer_handshake.h"
 #include "lab/arith_bench.h"
 #include "lab/handshake_bench.h"
 #include "lab/kem_bench.h"
 #include "lab/papers/papers.h"
+#include "lab/private_network.h"
 #include "lab/program/commands.h"
 #include "lab/program/session.h"
 #include "lab/sign_bench.h"
@@ -14,6 +16,27 @@
 namespace pqkx::lab {
 namespace {
 
+int64_t ChosenDelay(const Arguments& arguments, const std::string& option) {
+  const std::chrono::microseconds delay = arguments.Duration(option);
+  if (delay > std::chrono::seconds(20)) throw UsageError(option + ": the most is 20s");
+  return delay.count();
+}
+
+void Customize(const Arguments& arguments, EmulatedLink& link) {
+  link.name = "custom";
+  link.emulated = true;
+  if (arguments.Has("--rate")) link.bits_per_second = arguments.Parsed("--rate", ParseRate);
+  if (arguments.Has("--rtt")) link.rtt_us = ChosenDelay(arguments, "--rtt");
+  const auto shape = [&]() -> PacketShape& {
+    return link.packets ? *link.packets : link.packets.emplace();
+  };
+  if (arguments.Has("--loss")) shape().loss_percent = arguments.Parsed("--loss", ParseLoss);
+  if (arguments.Has("--jitter")) shape().jitter_us = ChosenDelay(arguments, "--jitter");
+  if (arguments.Has("--mtu")) shape().mtu = arguments.Integer("--mtu", 576, 9000);
+}
+
+bool CarriesPackets(const EmulatedLink& link) { return link.packets.has_value(); }
+
 std::vector<EmulatedLink> ChosenLinks(const Arguments& arguments) {
   std::vector<EmulatedLink> links;
   for (const std::string& name : arguments.List("--link")) {
@@ -21,16 +44,43 @@ std::vector<EmulatedLink> ChosenLinks(const Arguments& arguments) {
     if (std::ranges::count(links, link) == 0) links.push_back(link);
   }
   if (links.empty()) links.emplace_back();
-  if (!arguments.Has("--rtt") && !arguments.Has("--rate")) return links;
+  for (const std::string option : {"--rtt", "--rate", "--loss", "--jitter", "--mtu"}) {
+    if (!arguments.Has(option)) continue;
+    if (links.size() > 1) throw UsageError(option + " changes one link; give only one --link");
+    Customize(arguments, links.front());
+    break;
+  }
 
-  if (links.size() > 1) throw UsageError("--rtt and --rate change one link; give only one --link");
-  EmulatedLink& link = links.front();
-  link.name = "custom";
-  link.emulated = true;
-  if (arguments.Has("--rate")) link.bits_per_second = arguments.Parsed("--rate", ParseRate);
-  if (arguments.Has("--rtt")) link.rtt_us = arguments.Duration("--rtt").count();
-  if (link.rtt_us > 20'000'000) throw UsageError("--rtt: the most is 20s");
+  constexpr int kLargestSeed = 999'999'999;
+  if (arguments.Has("--seed") && std::ranges::none_of(links, CarriesPackets)) {
+    throw UsageError("--seed repeats losses and jitter; add --loss, --jitter or a lossy --link");
+  }
+  const int seed = arguments.Has("--seed") ? arguments.Integer("--seed", 0, kLargestSeed)
+                                           : std::random_device()() % 1'000'000;
+  for (EmulatedLink& link : links) {
+    if (link.packets) link.packets->seed = seed;
+  }
   return links;
+}
+
+// A daemon answers IK from anyone, so long as no key is asked for.
+void ApplyPattern(const Arguments& arguments, HandshakePlan& plan) {
+  if (!arguments.Has("--pattern")) return;
+  const std::string pattern = ToLower(arguments.Text("--pattern"));
+  if (pattern != "ik" && pattern != "nk" && pattern != "nn") {
+    throw UsageError("--pattern: expected ik, nk or nn, not " + Quoted(pattern));
+  }
+  if (arguments.Has("--peer") && pattern != "ik") {
+    throw UsageError("--pattern: a --peer is measured with ik; name its HOST instead");
+  }
+  if (arguments.Has("--fingerprint") && pattern == "nn") {
+    throw UsageError("--pattern: nn cannot check a --fingerprint; use ik or nk");
+  }
+  plan.trusts_daemon =
+      pattern != "nn" && !arguments.Has("--peer") && !arguments.Has("--fingerprint");
+  if (pattern == "ik" && !plan.options.identity) {
+    plan.options.identity = Identity::Generate(SystemRandom()).value();
+  }
 }
 
 std::vector<std::string_view> ChosenConnections(const Arguments& arguments) {
@@ -86,15 +136,19 @@ const client::Address& FirstToAnswer(const std::vector<client::Address>& address
 }
 
 int BenchHandshake(const Arguments& arguments) {
-  BenchSession session(arguments);
   const auto [addresses, options] = cli::ChooseTarget(arguments);
+  const std::vector<EmulatedLink> links = ChosenLinks(arguments);
+  // After the identity's owner was checked, and before the session starts a thread.
+  if (std::ranges::any_of(links, CarriesPackets)) AllowPrivateNetworks().value();
+  BenchSession session(arguments);
   HandshakePlan plan{.address = FirstToAnswer(addresses),
                      .options = options,
                      .kems = ChosenSchemes(arguments, session.catalog()),
-                     .links = ChosenLinks(arguments),
+                     .links = links,
                      .connections = ChosenConnections(arguments),
                      .count = ChosenCount(arguments),
                      .concurrency = arguments.Integer("--concurrency", 1, 128)};
+  ApplyPattern(arguments, plan);
   plan.options.timeout =
       arguments.Has("--timeout") ? arguments.PositiveDuration("--timeout") : client::kFollowLink;
   if (plan.kems.empty() && arguments.Has("--peer")) plan.kems = {options.kem};

@@ -17,12 +17,9 @@ double TextWidth(std::string_view text);
 // `text`, ending in an ellipsis if it would be wider than `width`.
 std::string Shortened(std::string text, double width);
 
-enum class Shape { kCircle, kDiamond, kTriangle, kSquare, kCross };
+enum class Shape { kCircle, kDiamond, kSquare, kCross, kArrow };
 
 struct Marker {
-  // Neighbours differ in both colour and shape, and no two of the first 35 are alike.
-  static Marker Nth(size_t index);
-
   std::string_view colour;
   Shape shape = Shape::kCircle;
 };
@@ -33,10 +30,11 @@ struct LegendEntry {
 };
 
 // Maps positive values to positions from `from` to `to`: linearly from zero, or logarithmically if
-// they span more than a factor of 20.
+// they span more than a factor of 10.
 class Axis {
  public:
   Axis(std::span<const double> values, double from, double to);
+  static Axis Linear(double most, double from, double to) { return {{&most, 1}, from, to}; }
 
   double operator()(double value) const;
   bool logarithmic() const { return low_ > 0; }
@@ -67,6 +65,10 @@ class Canvas {
   // `y` is the middle of the line. `anchor` is "start", "middle" or "end".
   void Text(double x, double y, std::string_view text, std::string_view anchor = "start",
             std::string_view colour = kInk);
+  // Breaks `text` into a few lines, from `top` down, and returns where they end.
+  double Paragraph(double x, double top, double width, std::string_view text,
+                   std::string_view colour = kInk);
+  double Heading(double x, double top, double width, std::string_view text);
   void Line(double x1, double y1, double x2, double y2, std::string_view colour = kRule);
   void Box(double x, double y, double width, double height, std::string_view colour,
            std::string_view tooltip);

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <ranges>
 
-#include "lab/report/canvas.h"
 #include "lab/sheets.h"
 
 namespace pqkx::lab {
 namespace {
 
 constexpr double kRowHeight = Canvas::kLineHeight;
+constexpr double kGap = 8;
 
 std::string MarkedName(const SchemeRating& facts) {
   const char* mark = facts.tier == Name(Tier::kResearch)   ? " †"
@@ -20,9 +22,13 @@ std::string MarkedName(const SchemeRating& facts) {
   return Shortened(facts.scheme, 190) + mark;
 }
 
-std::string Footnote(bool logarithmic) {
-  return std::string("† research; ‡ insecure: for measurement only") +
-         (logarithmic ? ". Logarithmic scale." : "");
+// Explains the marks that `schemes` have.
+std::string TiersNote(auto&& schemes) {
+  const auto any = [&](Tier tier) {
+    return std::ranges::count(schemes, Name(tier), &SchemeRating::tier) > 0;
+  };
+  return std::string(any(Tier::kResearch) ? "† Research. " : "") +
+         (any(Tier::kInsecure) ? "‡ Insecure: for measurement only. " : "");
 }
 
 std::string TimeTick(double us) {
@@ -33,47 +39,107 @@ std::string TimeTick(double us) {
 }
 
 std::string BytesTick(double bytes) {
+  if (bytes == 0) return "0";
   return bytes < 1e3 ? fmt::format("{:g} B", bytes) : fmt::format("{:g} kB", bytes / 1e3);
 }
 
-// A canvas with the names at its left and the figures at its right.
-struct RowFrame {
-  RowFrame(const RowChart& chart, const std::vector<LegendEntry>& legend)
-      : canvas(chart.width, chart.title, legend), bottom(y(chart.rows.size()) - kRowHeight / 2) {
-    for (const ChartRow& row : chart.rows) {
-      left = std::max(left, TextWidth(MarkedName(row.facts)));
-      right = std::max(right, TextWidth(row.figure));
-    }
-    left += 2 * Canvas::kMargin;
-    right = chart.width - right - 2 * Canvas::kMargin;
-    for (size_t i = 0; i < chart.rows.size(); ++i) {
-      canvas.Text(left - 10, y(i), MarkedName(chart.rows[i].facts), "end");
-      canvas.Text(chart.width - Canvas::kMargin, y(i), chart.rows[i].figure, "end");
-    }
+// The rows of a chart, a line apart.
+struct Rows {
+  double y(size_t row) const { return top + (row + 0.5) * kRowHeight; }
+  double bottom() const { return top + count * kRowHeight; }
+
+  void Tick(Canvas& canvas, double x, const std::string& text) const {
+    canvas.Line(x, top, x, bottom());
+    canvas.Text(x, bottom() + kRowHeight / 2, text, "middle", Canvas::kFaintInk);
   }
 
-  double y(size_t row) const { return canvas.top() + (row + 0.5) * kRowHeight; }
-
-  void Tick(double x, const std::string& text) {
-    canvas.Line(x, canvas.top(), x, bottom);
-    canvas.Text(x, bottom + kRowHeight / 2, text, "middle", Canvas::kFaintInk);
-  }
-
-  Canvas canvas;
-  double bottom;
-  double left = 0;
-  double right = 0;
+  double top;
+  size_t count;
 };
 
-std::vector<LegendEntry> SeriesLegend(const RowChart& chart) {
-  std::vector<LegendEntry> legend;
-  legend.reserve(chart.series.size());
-  for (const std::string& name : chart.series) legend.push_back({Marker::Nth(legend.size()), name});
-  return legend;
+// Where the plot may begin, to the right of the schemes' names.
+double AfterNames(auto&& schemes) {
+  double widest = 0;
+  for (const SchemeRating& facts : schemes) widest = std::max(widest, TextWidth(MarkedName(facts)));
+  return Canvas::kMargin + widest + kGap;
 }
 
-std::string Tooltip(const RowChart& chart, const ChartRow& row, size_t series) {
-  return row.facts.scheme + ", " + chart.series[series] + ": " + TimeText(*row.times[series]);
+// The end of the axis: the longest bar or interval, unless that would flatten most of the bars.
+double ScaleOf(std::span<const Panel> panels) {
+  constexpr double kTimesTheUpperQuartile = 5;
+  std::vector<double> values;
+  double most = 0;
+  for (const Panel& panel : panels) {
+    for (const auto& bar : panel.bars) {
+      if (!bar) continue;
+      values.push_back(bar->value);
+      most = std::max({most, bar->value, bar->interval ? bar->interval->high : 0});
+    }
+  }
+  std::ranges::sort(values);
+  const double usual = Percentile(values, 75);
+  return usual > 0 ? std::min(most, kTimesTheUpperQuartile * usual) : most;
+}
+
+double WidestFigure(std::span<const Panel> panels) {
+  double widest = 0;
+  for (const Panel& panel : panels) {
+    for (const auto& bar : panel.bars) widest = std::max(widest, bar ? TextWidth(bar->figure) : 0);
+  }
+  return widest;
+}
+
+// `alike` are the panels with which it shares its scale.
+void DrawPanel(Canvas& canvas, const Panel& panel, std::span<const Panel> alike, const Rows& rows,
+               double left, double right) {
+  const double most = ScaleOf(alike);
+  const Axis x = Axis::Linear(most, left, std::max(right - WidestFigure(alike) - kGap, left + 20));
+  for (const double tick : x.ticks()) {
+    rows.Tick(canvas, x(tick), panel.unit == Panel::Unit::kTime ? TimeTick(tick) : BytesTick(tick));
+  }
+  const auto place = [&](double value) { return x(std::clamp(value, 0.0, most)); };
+  for (size_t row = 0; row < panel.bars.size(); ++row) {
+    if (!panel.bars[row]) continue;
+    const Bar& bar = *panel.bars[row];
+    const double y = rows.y(row);
+    canvas.Box(left, y - 6, std::max(place(bar.value) - left, 1.0), 12, bar.colour, bar.tooltip);
+    if (bar.value > most) canvas.Mark(place(most), y, {bar.colour, Shape::kArrow}, bar.tooltip);
+    canvas.Text(right, y, bar.figure, "end");
+    if (!bar.interval) continue;
+    canvas.Line(place(bar.interval->low), y, place(bar.interval->high), y, Canvas::kInk);
+    for (const double end : {bar.interval->low, bar.interval->high}) {
+      if (end <= most) canvas.Line(place(end), y - 3, place(end), y + 3, Canvas::kInk);
+    }
+  }
+}
+
+// Draws the names and `panels` from `top` down, and returns where they end.
+double DrawAbreast(Canvas& canvas, const BarChart& chart, std::span<const Panel> panels, double top,
+                   double width) {
+  constexpr double kBetweenPanels = 24;
+  const double start = AfterNames(chart.schemes);
+  double weights = 0;
+  for (const Panel& panel : panels) weights += panel.weight;
+  const double unit = (width - Canvas::kMargin + kBetweenPanels - start) / weights;
+
+  Rows rows{top, chart.schemes.size()};
+  std::vector<double> edges{start};
+  for (const Panel& panel : panels) {
+    const double left = width < kWideChart ? Canvas::kMargin : edges.back();
+    edges.push_back(edges.back() + unit * panel.weight);
+    rows.top = std::max(
+        rows.top,
+        canvas.Paragraph(left, top, edges.back() - kBetweenPanels - left, panel.title) + 4);
+  }
+  for (size_t row = 0; row < rows.count; ++row) {
+    if (row % 2 == 0) canvas.Box(0, rows.y(row) - kRowHeight / 2, width, kRowHeight, "#f6f8fa", "");
+    canvas.Text(start - kGap, rows.y(row), MarkedName(chart.schemes[row]), "end");
+  }
+  for (size_t i = 0; i < panels.size(); ++i) {
+    DrawPanel(canvas, panels[i], chart.one_scale ? chart.panels : panels.subspan(i, 1), rows,
+              edges[i], edges[i + 1] - kBetweenPanels);
+  }
+  return rows.bottom() + kRowHeight + kGap;
 }
 
 struct Strength {
@@ -131,65 +197,67 @@ void PlaceLabel(Canvas& canvas, double x, double y, const std::string& text, con
 
 }  // namespace
 
-std::string DotChart(const RowChart& chart) {
-  RowFrame frame(chart, SeriesLegend(chart));
-  std::vector<double> times;
-  for (const ChartRow& row : chart.rows) {
-    for (const auto& time : row.times) times.push_back(time.value_or(0));
+std::string Draw(const BarChart& chart, double width) {
+  Canvas canvas(width, chart.title, chart.legend);
+  const size_t abreast = width < kWideChart ? 1 : chart.panels.size() == 4 ? 2 : 3;
+  double top = canvas.top();
+  for (std::span rest(chart.panels); !rest.empty();) {
+    const size_t count = std::min(abreast, rest.size());
+    top = DrawAbreast(canvas, chart, rest.first(count), top, width);
+    rest = rest.subspan(count);
   }
-  const Axis x(times, frame.left, frame.right);
-  for (const double tick : x.ticks()) frame.Tick(x(tick), TimeTick(tick));
-  for (size_t i = 0; i < chart.rows.size(); ++i) {
-    const ChartRow& row = chart.rows[i];
-    frame.canvas.Line(frame.left, frame.y(i), frame.right, frame.y(i), "#eef1f4");
-    // Backwards, which leaves the first series on top.
-    for (size_t series = row.times.size(); series-- > 0;) {
-      if (!row.times[series]) continue;
-      frame.canvas.Mark(x(*row.times[series]), frame.y(i), Marker::Nth(series),
-                        Tooltip(chart, row, series));
-    }
-  }
-  return frame.canvas.Finish(frame.bottom + kRowHeight + 4, Footnote(x.logarithmic()));
+  return canvas.Finish(top - 4, TiersNote(chart.schemes) + chart.note);
 }
 
-std::string ShareChart(const RowChart& chart) {
-  std::vector<LegendEntry> legend = SeriesLegend(chart);
-  for (LegendEntry& entry : legend) entry.marker.shape = Shape::kSquare;
-  RowFrame frame(chart, legend);
-  const double span = frame.right - frame.left;
-  for (int percent = 0; percent <= 100; percent += 25) {
-    frame.Tick(frame.left + span * percent / 100, fmt::format("{}%", percent));
+std::string Draw(const ShareChart& chart, double width) {
+  // Okabe and Ito's colours, which colour-blind readers can tell apart.
+  static constexpr std::string_view kColours[] = {"#0072b2", "#e69f00", "#009e73", "#d55e00",
+                                                  "#cc79a7"};
+  std::vector<LegendEntry> legend;
+  legend.reserve(chart.parts.size());
+  for (const std::string& part : chart.parts) {
+    legend.push_back({{kColours[legend.size() % std::size(kColours)], Shape::kSquare}, part});
   }
-  for (size_t i = 0; i < chart.rows.size(); ++i) {
-    const ChartRow& row = chart.rows[i];
-    double sum = 0;
-    for (const auto& time : row.times) sum += time.value_or(0);
-    double x = frame.left;
-    for (size_t series = 0; series < row.times.size(); ++series) {
-      if (row.times[series] <= 0) continue;
-      const double width = span * *row.times[series] / sum;
-      frame.canvas.Box(x, frame.y(i) - 6, width, 12, legend[series].marker.colour,
-                       Tooltip(chart, row, series));
-      x += width;
+  Canvas canvas(width, chart.title, legend);
+  const auto schemes = std::views::transform(chart.rows, &ShareRow::facts);
+  const Rows rows{canvas.top(), chart.rows.size()};
+  const double left = AfterNames(schemes);
+  const double span = width - Canvas::kMargin - TextWidth("0.00 ms") - kGap - left;
+  for (int percent = 0; percent <= 100; percent += width < kWideChart ? 50 : 25) {
+    rows.Tick(canvas, left + span * percent / 100, fmt::format("{}%", percent));
+  }
+  for (size_t i = 0; i < rows.count; ++i) {
+    const ShareRow& row = chart.rows[i];
+    canvas.Text(left - kGap, rows.y(i), MarkedName(row.facts), "end");
+    canvas.Text(width - Canvas::kMargin, rows.y(i), row.figure, "end");
+    const double sum = std::accumulate(row.times.begin(), row.times.end(), 0.0);
+    double x = left;
+    for (size_t part = 0; part < std::min(row.times.size(), legend.size()); ++part) {
+      if (row.times[part] <= 0) continue;
+      const double length = span * row.times[part] / sum;
+      canvas.Box(x, rows.y(i) - 6, length, 12, legend[part].marker.colour,
+                 row.facts.scheme + ", " + chart.parts[part] + ": " + TimeText(row.times[part]));
+      x += length;
     }
   }
-  return frame.canvas.Finish(frame.bottom + kRowHeight + 4, Footnote(false));
+  return canvas.Finish(rows.bottom() + kRowHeight + 4, TiersNote(schemes));
 }
 
-std::string CostChart(const std::string& title, const std::vector<Cost>& costs) {
+std::string Draw(const ScatterChart& chart, double width) {
+  const std::vector<Spot>& spots = chart.spots;
   std::vector<LegendEntry> legend;
   for (const Strength& strength : kStrengths) legend.push_back(strength.look);
   legend.push_back(kClassicalLook);
   legend.insert(legend.end(), std::begin(kTierLooks), std::end(kTierLooks));
-  Canvas canvas(kFullWidth, title, legend);
-  const double height = std::clamp(200.0 + 10 * costs.size(), 260.0, 640.0);
-  const Area plot{70, canvas.top(), kFullWidth - Canvas::kMargin, canvas.top() + height};
+  Canvas canvas(width, chart.title, legend);
+  const double height = std::clamp(200.0 + 10 * spots.size(), 260.0, 640.0);
+  const Area plot{70, canvas.top(), width - Canvas::kMargin, canvas.top() + height};
 
   std::vector<double> bytes;
   std::vector<double> times;
-  for (const Cost& cost : costs) {
-    bytes.push_back(cost.bytes);
-    times.push_back(cost.time_us);
+  for (const Spot& spot : spots) {
+    bytes.push_back(spot.bytes);
+    times.push_back(spot.time_us);
   }
   const Axis x(bytes, plot.left, plot.right - 20);
   const Axis y(times, plot.bottom, plot.top);
@@ -204,20 +272,23 @@ std::string CostChart(const std::string& title, const std::vector<Cost>& costs) 
   }
 
   std::vector<Area> taken;
-  taken.reserve(costs.size());
-  for (const Cost& cost : costs) {
+  taken.reserve(spots.size());
+  for (const Spot& spot : spots) {
     taken.push_back(
-        {x(cost.bytes) - 5, y(cost.time_us) - 5, x(cost.bytes) + 5, y(cost.time_us) + 5});
+        {x(spot.bytes) - 5, y(spot.time_us) - 5, x(spot.bytes) + 5, y(spot.time_us) + 5});
   }
-  for (const Cost& cost : costs) {
-    PlaceLabel(canvas, x(cost.bytes), y(cost.time_us), MarkedName(cost.facts), plot, taken);
+  for (const Spot& spot : spots) {
+    PlaceLabel(canvas, x(spot.bytes), y(spot.time_us), MarkedName(spot.facts), plot, taken);
   }
-  for (const Cost& cost : costs) {
-    canvas.Mark(x(cost.bytes), y(cost.time_us), SecurityMarker(cost.facts),
-                fmt::format("{}: {}, {:.0f} bytes, {} bits", cost.facts.scheme,
-                            TimeText(cost.time_us), cost.bytes, cost.facts.classical_bits));
+  for (const Spot& spot : spots) {
+    canvas.Mark(x(spot.bytes), y(spot.time_us), SecurityMarker(spot.facts),
+                fmt::format("{}: {}, {:.0f} bytes, {} bits", spot.facts.scheme,
+                            TimeText(spot.time_us), spot.bytes, spot.facts.classical_bits));
   }
-  return canvas.Finish(plot.bottom + kRowHeight + 4, Footnote(x.logarithmic() || y.logarithmic()));
+  return canvas.Finish(plot.bottom + kRowHeight + 4,
+                       TiersNote(std::views::transform(spots, &Spot::facts)) +
+                           (x.logarithmic() ? "Bytes are on a logarithmic scale. " : "") +
+                           (y.logarithmic() ? "Time is on a logarithmic scale." : ""));
 }
 
 }  // namespace pqkx::lab

@@ -5,41 +5,72 @@
 #include <string>
 #include <vector>
 
+#include "lab/report/canvas.h"
 #include "lab/results.h"
 
 namespace pqkx::lab {
 
-inline constexpr double kHalfWidth = 574;
-inline constexpr double kFullWidth = 1160;
+// Text would be unreadable in a wide chart that a phone had shrunk, so each is drawn at both.
+inline constexpr double kWideChart = 980;
+inline constexpr double kNarrowChart = 360;
 
-struct ChartRow {
-  SchemeRating facts;
-  std::vector<std::optional<double>> times;  // One for each series.
-  std::string figure;                        // Shown at the right.
+struct Bar {
+  double value = 0;
+  std::optional<Interval> interval;
+  std::string figure;  // Shown beside it.
+  std::string tooltip;
+  std::string_view colour;
 };
 
-// A line for each scheme.
-struct RowChart {
+struct Panel {
+  enum class Unit { kTime, kBytes };
+
   std::string title;
-  std::vector<std::string> series;
-  std::vector<ChartRow> rows;
-  double width = kHalfWidth;
+  Unit unit = Unit::kTime;
+  std::vector<std::optional<Bar>> bars;  // In the order of the chart's schemes. May end early.
+  double weight = 1;                     // Its width, against that of the others.
 };
 
-// A marker for each time, on a common axis.
-std::string DotChart(const RowChart& chart);
+struct BarChart {
+  std::string title;
+  std::string note;
+  std::vector<LegendEntry> legend;
+  std::vector<SchemeRating> schemes;
+  std::vector<Panel> panels;
+  bool one_scale = false;  // For all panels.
+};
+
+// Panels side by side, or one under another if it is narrow. Axes are linear, from zero. A bar far
+// beyond the rest is cut short, so that it does not flatten them.
+std::string Draw(const BarChart& chart, double width);
+
+struct ShareRow {
+  SchemeRating facts;
+  std::vector<double> times;  // One for each part.
+  std::string figure;         // Shown at the right.
+};
+
+struct ShareChart {
+  std::string title;
+  std::vector<std::string> parts;
+  std::vector<ShareRow> rows;
+};
 
 // Each time as its share of the row's sum.
-std::string ShareChart(const RowChart& chart);
+std::string Draw(const ShareChart& chart, double width);
 
-struct Cost {
+struct Spot {
   SchemeRating facts;
   double time_us = 0;
   double bytes = 0;
-  bool failed = false;  // At least once.
+};
+
+struct ScatterChart {
+  std::string title;
+  std::vector<Spot> spots;
 };
 
 // Time against bytes. Colour shows the strength, and shape the tier.
-std::string CostChart(const std::string& title, const std::vector<Cost>& costs);
+std::string Draw(const ScatterChart& chart, double width);
 
 }  // namespace pqkx::lab

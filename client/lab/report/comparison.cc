@@ -1,9 +1,10 @@
 #include "lab/report/comparison.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 #include <set>
 
+#include "lab/data_plan.h"
 #include "lab/sheets.h"
 
 namespace pqkx::lab {
@@ -44,35 +45,65 @@ struct Gathering {
   std::set<std::string> subjects;
 };
 
-void AddCost(std::vector<Ranking>& rankings, const Ranking& blank, Cost cost) {
-  const auto found = std::ranges::find_if(rankings, [&](const Ranking& ranking) {
-    return ranking.setting == blank.setting && ranking.connection == blank.connection;
-  });
-  (found == rankings.end() ? rankings.emplace_back(blank) : *found)
-      .costs.push_back(std::move(cost));
+Cost CostOf(const KemResult& row) {
+  const Timing& time = row.exchange;
+  const double bytes = row.public_key_bytes + row.ciphertext_bytes;
+  Cost cost{row,         row.count,     row.failures > 0,
+            time.median, time.interval, {row.keygen.median, row.encaps.median, row.decaps.median},
+            bytes,       bytes};
+  // A file of release 0.1 has only the distance between the quartiles, which bounds them both.
+  if (!cost.interval && row.count >= kLeastForQuartiles) {
+    cost.interval = {std::max(time.median - time.iqr, 0.0), time.median + time.iqr};
+  }
+  return cost;
+}
+
+Cost CostOf(const HandshakeResult& row) {
+  const Phases& us = row.phases_us;
+  return {.facts = row,
+          .count = row.count,
+          .failed = row.failures > 0,
+          .time_us = row.latency_us.p50,
+          .interval = row.MedianInterval(),
+          .parts_us = {us.connect, us.keygen, us.wait, us.decaps, us.confirm},
+          .bytes = IpBytes(row),
+          .message_bytes = std::round(row.message_bytes.total()),
+          .handshake = row};
+}
+
+// An empty call has one round trip to a handshake's two. Connecting adds one to each.
+double FloorFrom(const HandshakeResult& empty_call) {
+  return empty_call.latency_us.min * (empty_call.connection == kCold ? 3.0 / 2 : 2);
 }
 
 std::vector<Ranking> RankDevice(const Device& device) {
   const bool emulated = device.emulated();
   const std::string name = device.name + (emulated ? " (emulated)" : "");
   std::vector<Ranking> rankings;
+  const auto find = [&](const Ranking& blank) -> Ranking& {
+    const auto found = std::ranges::find(rankings, blank.Circumstances(), &Ranking::Circumstances);
+    return found == rankings.end() ? rankings.emplace_back(blank) : *found;
+  };
   for (const Run& run : device.runs) {
     if (const auto* rows = std::get_if<std::vector<KemResult>>(&run.results)) {
       for (const KemResult& row : *rows) {
-        const double bytes = row.public_key_bytes + row.ciphertext_bytes;
-        AddCost(rankings, {name, std::string(kNoNetwork), "", emulated},
-                {row, row.exchange.median, bytes, row.failures > 0});
+        find({name, std::string(kNoNetwork), "", emulated}).costs.push_back(CostOf(row));
       }
     }
     if (const auto* rows = std::get_if<std::vector<HandshakeResult>>(&run.results)) {
       for (const HandshakeResult& row : *rows) {
         if (row.failures >= row.count) continue;  // It has no time to show.
-        const double bytes = row.wire_bytes.value_or(row.message_bytes).total();
-        AddCost(rankings, {name, SettingText(row), row.connection, emulated || row.link.emulated},
-                {row, row.latency_us.p50, bytes, row.failures > 0});
+        Ranking& ranking =
+            find({name, SettingText(row), row.connection, emulated || row.link.emulated});
+        if (row.scheme == kEmptyCall) {
+          ranking.floor_us = FloorFrom(row);
+        } else {
+          ranking.costs.push_back(CostOf(row));
+        }
       }
     }
   }
+  std::erase_if(rankings, [](const Ranking& ranking) { return ranking.costs.empty(); });
   return rankings;
 }
 
@@ -107,21 +138,15 @@ std::vector<Ranking> Rank(const std::vector<Device>& devices) {
   for (const Device& device : devices) {
     for (Ranking& ranking : RankDevice(device)) {
       std::ranges::sort(ranking.costs, {}, &Cost::time_us);
+      // An empty call opens a stream, and on a fast link that can outweigh a small handshake.
+      for (const Cost& cost : ranking.costs) {
+        if (!cost.handshake) continue;
+        ranking.floor_us = std::min(ranking.floor_us, cost.handshake->latency_us.min);
+      }
       all.push_back(std::move(ranking));
     }
   }
   return all;
-}
-
-std::vector<Cost> Eligible(const Ranking& ranking, const Requirement& requirement) {
-  std::vector<Cost> eligible;
-  for (const Cost& cost : ranking.costs) {
-    if (cost.failed || cost.facts.classical_bits < requirement.classical_bits) continue;
-    for (const Tier tier : {Tier::kStandard, Tier::kResearch, Tier::kInsecure}) {
-      if (tier <= requirement.tier && cost.facts.tier == Name(tier)) eligible.push_back(cost);
-    }
-  }
-  return eligible;
 }
 
 }  // namespace pqkx::lab

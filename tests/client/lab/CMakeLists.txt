@@ -1,5 +1,6 @@
 pqkx_add_test(lab_test
   arith_test.cc
+  choice_test.cc
   environment_test.cc
   kem_bench_test.cc
   emulated_link_test.cc

@@ -54,6 +54,47 @@ TEST(Established, ConnectingCostsTheClientARoundTrip) {
   EXPECT_EQ(established.server, kStart + 75ms);
 }
 
+// The numbers of the packets with data that are lost, of 10,000.
+std::vector<int> Losses(int seed, int lane_number, bool with_acknowledgements = false) {
+  PacketLane lane({.packets = PacketShape{.loss_percent = 5, .seed = seed}}, lane_number);
+  std::vector<int> lost;
+  for (int i = 0; i < 10'000; ++i) {
+    if (with_acknowledgements) lane.Send(kStart, 52, false);
+    if (!lane.Send(kStart, 1500, true)) lost.push_back(i);
+  }
+  return lost;
+}
+
+TEST(PacketLane, ASeedRepeatsTheLossesHoweverManyAcknowledgementsPass) {
+  EXPECT_NEAR(Losses(1, 0).size(), 500, 70);
+  EXPECT_EQ(Losses(1, 0), Losses(1, 0, true));
+  EXPECT_NE(Losses(1, 0), Losses(2, 0));
+  EXPECT_NE(Losses(1, 0), Losses(1, 1));
+}
+
+TEST(PacketLane, JitterAddsUpToItsFigureAndKeepsTheOrder) {
+  PacketLane lane({.rtt_us = 40'000, .packets = PacketShape{.jitter_us = 10'000}}, 0);
+  std::vector<Clock::duration> delays;
+  for (int i = 0; i < 500; ++i) {
+    const Clock::time_point now = kStart + i * 1s;
+    const Clock::time_point first = lane.Send(now, 100, true).value();
+    EXPECT_GE(lane.Send(now, 100, true).value(), first);
+    delays.push_back(first - now);
+  }
+  const auto [least, most] = std::ranges::minmax(delays);
+  EXPECT_TRUE(least >= 20ms && least < 21ms);
+  EXPECT_TRUE(most > 29ms && most <= 30ms);
+}
+
+TEST(ParseLoss, TakesOnlyWhatIsSurelyAPercentage) {
+  EXPECT_EQ(ParseLoss("2%").value(), 2);
+  EXPECT_EQ(ParseLoss(" 0.5 %").value(), 0.5);
+  EXPECT_EQ(ParseLoss("0").value(), 0);
+  for (const char* text : {"", "2", "0.02", "%", "-1%", "51%", "nan%", "1,5%", "0x", "0.00001%"}) {
+    EXPECT_FALSE(ParseLoss(text)) << text;
+  }
+}
+
 TEST(ParseRate, ReadsWhatPeopleType) {
   for (const char* text : {"64kbit", "64 kbit/s", "64Kbps", "64kb/s", "64000bit", " 0.064Mbit"}) {
     EXPECT_EQ(ParseRate(text).value(), 64'000) << text;
@@ -115,7 +156,7 @@ TEST(Relay, CarriesAndCountsMoreThanItCanHoldAndPassesOnEachClose) {
   const Relayed ends({.rtt_us = 100'000});
   EXPECT_TRUE(Transfer(ends.client, *ends.server, large) == large);
   EXPECT_EQ(Transfer(*ends.server, ends.client, {1, 2, 3}), Bytes({1, 2, 3}));
-  EXPECT_THAT(ends.relay->counts(), testing::FieldsAre(6 << 20, 3));
+  EXPECT_THAT(ends.relay->counts(), testing::FieldsAre(6 << 20, 3, testing::_));
 }
 
 // Only the lower bound, which no load can break.

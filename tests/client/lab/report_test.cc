@@ -2,7 +2,9 @@
 
 #include "client/lab/sample_run.h"
 #include "lab/report/canvas.h"
+#include "lab/report/figures.h"
 #include "lab/report/page.h"
+#include "lab/result_file.h"
 
 namespace pqkx::lab {
 namespace {
@@ -12,7 +14,8 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::string Fastest(const Run& run, const Requirement& requirement) {
-  return FastestSheet(Rank(GroupByDevice({run})), requirement).rows.at(0).at(2);
+  const Choice choice = Choose(Rank(GroupByDevice({run})).at(0), requirement);
+  return choice.tied.empty() ? "none measured" : choice.tied[0].facts.scheme;
 }
 
 std::vector<std::string> DeviceNames(std::vector<Run> runs) {
@@ -76,14 +79,39 @@ TEST(Report, DrawsRunsWithNoRowsOrNoTimes) {
   EXPECT_THAT(page, Not(testing::ContainsRegex("[^a-z](nan|inf)[^a-z]")));
 }
 
+TEST(Report, ShowsEachSchemeAboveTheFloorOfItsLink) {
+  lab::Run run = SampleRun("pi", "lte");
+  RowsOf(run) = {SampleRow({std::string(kEmptyCall)}, 50'000), SampleRow({"a"}, 104'000),
+                 SampleRow({"b"}, 112'000)};
+  for (HandshakeResult& row : RowsOf(run)) row.latency_us.min = row.latency_us.p50;
+  const auto medians = [&] {
+    const auto bars = CostChart(Rank(GroupByDevice({run})).at(0), {}, {}).panels.at(0).bars;
+    return std::vector{bars.at(0)->value, bars.at(1)->value};
+  };
+  EXPECT_THAT(medians(), ElementsAre(4'000, 12'000));
+  for (HandshakeResult& row : RowsOf(run)) row.connection = kCold;
+  EXPECT_THAT(medians(), ElementsAre(29'000, 37'000));
+  RowsOf(run)[0].latency_us.min = 90'000;  // No handshake is below the floor.
+  EXPECT_THAT(medians(), ElementsAre(0, 8'000));
+}
+
+TEST(Report, OfVersion1FilesExplainsTheirPattern) {
+  const std::string page =
+      ReportPage(GroupByDevice({LoadRun("tests/fixtures/v1/results/handshake.json").value(),
+                                LoadRun("tests/fixtures/v1/results/kem.json").value()}),
+                 {});
+  EXPECT_THAT(page, HasSubstr("<dt>NN</dt>\n<dd>Neither side proves who it is"));
+  EXPECT_THAT(page, HasSubstr("IP bytes a handshake, estimated"));
+}
+
 TEST(Axis, IsLinearFromZeroUnlessTheValuesSpanWidely) {
   const Axis narrow(std::vector{100.0, 400.0}, 0, 420);
   EXPECT_THAT(narrow.ticks(), ElementsAre(0, 100, 200, 300, 400));
   EXPECT_DOUBLE_EQ(narrow(200), 200);
 
-  const Axis wide(std::vector{10.0, 1000.0}, 0, 100);
+  const Axis wide(std::vector{10.0, 1000.0}, 0, 400);
   EXPECT_THAT(wide.ticks(), ElementsAre(10, 30, 100, 300, 1000));
-  EXPECT_NEAR(wide(100), 50, 1e-9);
+  EXPECT_NEAR(wide(100), 200, 1e-9);
 }
 
 TEST(Shortened, CutsBetweenLetters) {

@@ -24,7 +24,7 @@ std::string Refusal(std::string_view json) {
 }
 
 TEST(ResultFile, EveryKindReadsBackAsItWasWritten) {
-  lab::Run run = SampleRun("Küche \"1\"", "lte");
+  lab::Run run = SampleRun("Küche \"1\"", "lte-lossy");
   KemResult kem{{"x", "standard", 1, 2}};
   kem.reused = KemResult::Reused{{1.5, 2}, {3, 4}};
   for (const lab::Run::Results& results :
@@ -123,9 +123,9 @@ TEST(Csv, AnAbsentFigureLeavesItsCellsEmpty) {
   RowsOf(run).resize(2);
   RowsOf(run)[1].wire_bytes.reset();
   const std::string csv = ToCsv(run);
-  EXPECT_THAT(csv, HasSubstr(",wire_bytes.sent,wire_bytes.received,per_second,emulated,"));
-  EXPECT_THAT(csv, HasSubstr(",1300.000,1200.500,0.000,false,"));
-  EXPECT_THAT(csv, HasSubstr(",,,0.000,false,"));
+  EXPECT_THAT(csv, HasSubstr(",wire_bytes.sent,wire_bytes.received,per_second,"));
+  EXPECT_THAT(csv, HasSubstr(",1300.000,1200.500,0.000,49.500,"));
+  EXPECT_THAT(csv, HasSubstr(",,,0.000,99.000,"));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ inline HandshakeResult SampleRow(SchemeRating facts, double p50_us, const char* 
   HandshakeResult row{std::move(facts), "NN", std::string(kWarm), FindLink(link).value()};
   row.count = row.attempts = 100;
   row.latency_us = {.p50 = p50_us, .p95 = 2 * p50_us, .p99 = 3 * p50_us, .max = 4 * p50_us};
+  row.latency_interval_us = LatencyIntervals{Interval{0.99 * p50_us, 1.01 * p50_us}};
   row.phases_us = {.keygen = p50_us / 4, .wait = p50_us / 2, .confirm = p50_us / 4};
   row.wire_bytes = Traffic{1300, 1200.5};
   return row;

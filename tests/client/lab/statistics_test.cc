@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <numeric>
+#include <random>
 
 #include "lab/sampling.h"
 #include "lab/tally.h"
@@ -44,6 +45,41 @@ TEST(Summary, OfOneSampleIsThatSampleAndOfNoneIsZero) {
   EXPECT_THAT(Summarize({}), testing::FieldsAre(0, 0, 0, 0, 0, 0, 0, 0));
 }
 
+TEST(PercentileInterval, HasTheRanksOfTheBinomialTables) {
+  using testing::FieldsAre;
+  EXPECT_FALSE(PercentileInterval(OneTo(5), 50));
+  EXPECT_THAT(PercentileInterval(OneTo(6), 50).value(), FieldsAre(1, 6));
+  EXPECT_THAT(PercentileInterval(OneTo(20), 50).value(), FieldsAre(6, 15));
+  EXPECT_THAT(PercentileInterval(OneTo(100), 50).value(), FieldsAre(40, 61));
+  EXPECT_FALSE(PercentileInterval(OneTo(71), 95));
+  EXPECT_EQ(PercentileInterval(OneTo(72), 95).value().high, 72);
+  EXPECT_FALSE(PercentileInterval(OneTo(367), 99));
+  EXPECT_TRUE(PercentileInterval(OneTo(368), 99));
+}
+
+TEST(PercentileInterval, WidensWhenTheMachineDrifts) {
+  std::vector<double> samples = OneTo(600);
+  EXPECT_THAT(PercentileInterval(samples, 50).value(), testing::FieldsAre(50, 550));
+  std::ranges::shuffle(samples, std::mt19937(1));  // NOLINT(*-random-generator-seed)
+  const Interval steady = PercentileInterval(samples, 50).value();
+  EXPECT_LT(steady.high - steady.low, 200);
+}
+
+TEST(MedianInterval, FromASummaryHoldsThatFromTheSamples) {
+  for (int count = kLeastForAnInterval; count < 120; ++count) {
+    const Interval exact = PercentileInterval(OneTo(count), 50).value();
+    const Interval rough = MedianInterval(Summarize(OneTo(count)), count).value();
+    EXPECT_TRUE(rough.low <= exact.low && exact.high <= rough.high) << count;
+  }
+}
+
+TEST(ChanceInterval, IsClopperAndPearsons) {
+  EXPECT_EQ(ChanceInterval(0, 100).low, 0);
+  EXPECT_NEAR(ChanceInterval(0, 100).high, 0.03622, 1e-5);
+  EXPECT_NEAR(ChanceInterval(5, 20).low, 0.08657, 1e-5);
+  EXPECT_NEAR(ChanceInterval(5, 20).high, 0.49105, 1e-5);
+}
+
 TEST(Effort, EndsAtTheTimeWithinTheBoundsOnTheCount) {
   const Effort effort{.least = 4, .most = 100, .time = 1s};
   EXPECT_EQ(effort.Share(3, 1h), 0.75);
@@ -83,6 +119,13 @@ TEST(Tally, CountsRetriesInTheTimesAndBytes) {
   EXPECT_THAT(row.phases_us, testing::FieldsAre(0, 1, 30, 2, 10));
   EXPECT_THAT(row.message_bytes, testing::FieldsAre(150, 75));
   EXPECT_EQ(row.per_second, 2);
+
+  const RetryCost cost = tally.CostOfRetries(row, "2^-100").value();
+  EXPECT_EQ(cost.retried_us.p50, 73);
+  EXPECT_EQ(cost.first_try_us.max, 53);
+  row.retries = 0;
+  EXPECT_TRUE(tally.CostOfRetries(row, "2^-10.7"));
+  for (const char* rate : {"0", "2^-100", "unknown"}) EXPECT_FALSE(tally.CostOfRetries(row, rate));
 }
 
 TEST(Tally, AQuickFailureRanksAsTheSlowest) {
