@@ -59,7 +59,7 @@ def test_a_scheme_gives_no_key_even_where_it_is_allowed(new_host, name):
     alice, bob = (new_host(host).start("--allow", "all") for host in ["alice", "bob"])
     add = ["peer", "add", "bob", "--fingerprint", bob.fingerprint, "--scheme", name]
     assert "only for measurement" in alice.pqkx(*add, status=2).stderr
-    invite = ["invite", "bob", "--endpoint", alice.address, "--scheme", name]
+    invite = ["invite", "--endpoint", alice.address, "--scheme", name]
     assert "only for measurement" in alice.pqkx(*invite, status=2).stderr
 
     for host, other in [(alice, bob), (bob, alice)]:
@@ -68,7 +68,9 @@ def test_a_scheme_gives_no_key_even_where_it_is_allowed(new_host, name):
         path = host.dir / f"peers/{other.name}.toml"
         path.write_text(path.read_text().replace("x-wing", name))
         host.start("--allow", "all").daemon.wait_for("only for measurement")
-    assert alice.pqkx("key", "create", "bob", status=1).stdout == ""
+    refusal = alice.pqkx("key", "new", "--peer", "bob", "--label", "test", status=1)
+    assert refusal.stdout == ""
+    assert "bob" in refusal.stderr
 
 
 @pytest.mark.parametrize(
