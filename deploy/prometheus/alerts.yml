@@ -11,6 +11,14 @@ groups:
         annotations:
           summary: "pqkxd does not answer on {{ $labels.instance }}; see journalctl -u pqkxd"
 
+      # Such as a limit that refuses callers, or a replica that is cut off or has other peers.
+      - alert: PqkxDaemonHasProblems
+        expr: pqkx_problems > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "pqkxd on {{ $labels.instance }} needs attention; pqkx status says why"
+
       # A restart leaves a peer without a key for seconds, or for a minute on a slow link.
       - alert: PqkxKeyMissing
         expr: pqkx_key_missing == 1

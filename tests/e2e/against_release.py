@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from etcds import Hub
 from fleet import claims, invite, join, new_key, peer_status, wait_for_key
 from harness import BUILD, build_outside, install, wait_until
 
@@ -42,6 +43,26 @@ int main(int, char** argv) {
 def mixed(request, new_host):
     """Alice and Bob, one of each version, with no daemon yet."""
     return new_host("alice", build=request.param[0]), new_host("bob", build=request.param[1])
+
+
+@pytest.mark.parametrize("hub_calls", [False, True])
+def test_a_released_peer_takes_replicas_for_one_host(new_host, etcd, hub_calls):
+    hub, pi = Hub(new_host, etcd.urls).start(), new_host("pi", build=RELEASED_BUILD).start()
+    rotate = ["--rotate", "1s"]
+    hub.add_peer(pi, *(rotate if hub_calls else []))
+    address = ["--fingerprint", hub.fingerprint, "--endpoint", hub[1].address]
+    pi.pqkx("peer", "add", "hub", *address, *([] if hub_calls else rotate))
+
+    def agreed(hosts, unlike=None):
+        ids = {rotating_key_id(host) for host in hosts}
+        return len(ids) == 1 and unlike not in ids and ids.pop()
+
+    first = wait_until(lambda: agreed([pi, *hub]))
+    assert all(claims(replica, pi, new_key(pi, hub)) for replica in hub)
+    assert all(claims(pi, hub, new_key(replica, pi)) for replica in hub)
+    hub[0].daemon.stop()
+    wait_until(lambda: agreed([pi, *hub[1:]], unlike=first))
+    pi.pqkx("status", "--check")
 
 
 def rotating_key_id(host):

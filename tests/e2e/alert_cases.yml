@@ -16,6 +16,19 @@ tests:
             exp_annotations:
               summary: "pqkxd does not answer on hub; see journalctl -u pqkxd"
 
+  - name: a problem that stays, but not one that passes
+    interval: 1m
+    input_series:
+      - { series: 'pqkx_problems{instance="hub-1"}', values: 0 2x10 }
+      - { series: 'pqkx_problems{instance="hub-2"}', values: 0 0 0 0 1 1 0x5 }
+    alert_rule_test:
+      - alertname: PqkxDaemonHasProblems
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: hub-1 }
+            exp_annotations:
+              summary: "pqkxd on hub-1 needs attention; pqkx status says why"
+
   - name: a key that stays missing, but not one that comes back
     interval: 1m
     input_series:
