@@ -307,6 +307,9 @@ def test_an_etcd_that_is_restored_from_a_backup_gives_out_no_key_again(new_host,
         shutil.copytree(member.data, tmp_path / "backup")
         etcd.start(member)
         wait_until(lambda: claims(hub[1], pi, key), "the claim")
+        for _ in range(2):  # A replica tells by its own heartbeat, so the backup must be older.
+            beats = set(etcd.records("/members/").values())
+            wait_until(lambda beats=beats: beats.isdisjoint(etcd.records("/members/").values()))
 
         member.process.stop(signal.SIGKILL)
         shutil.rmtree(member.data)
