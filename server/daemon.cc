@@ -112,8 +112,13 @@ Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& s
 Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd) {
   loop = NewServerLoop();
   if (etcd.empty()) {
-    std::error_code ignored;
-    std::filesystem::remove_all(paths.replica().dir, ignored);
+    if (config::MayExist(paths.replica().dir)) {
+      return Error(
+          Reason::kFailedPrecondition,
+          "this is a replica's folder, so it needs --etcd. To run it alone, first repeat here "
+          "every removal and revocation that was made at another replica, and delete ",
+          paths.replica().dir.string());
+    }
     memory_store.emplace(*loop);
     return {};
   }

@@ -99,6 +99,9 @@ void TellReplicas(const config::Paths& paths) {
 
 void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
                 const std::string& removed) {
+  if (!saved.empty() && config::MayExist(paths.replica().dir)) {
+    Note("this host has replicas; unless they share this folder, do the same at each");
+  }
   client::LocalClient daemon(paths.socket, std::chrono::seconds(30));
   const Status reloaded = daemon.Reload();
   if (reloaded) return RefuseIfStillJoined(daemon, removed);

@@ -42,7 +42,8 @@ etcdpb::TxnRequest ToProto(const replica::Transaction& transaction) {
     }
     operation.mutable_put()->set_key(write.name);
     operation.mutable_put()->set_value(*write.value);
-    operation.mutable_put()->set_lease(write.lease);
+    write.lease == replica::Write::kSameLease ? operation.mutable_put()->set_ignore_lease(true)
+                                              : operation.mutable_put()->set_lease(write.lease);
   }
   for (const std::string& name : transaction.reads) {
     if (transaction.writes.empty()) request.add_success()->mutable_range()->set_key(name);

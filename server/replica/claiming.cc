@@ -25,7 +25,7 @@ Task<Result<std::vector<Key>>> Claiming::Run() {
   using State = Item::State;
   bool learnt = false;
   for (int round = 0; round < kMostRounds; ++round) {
-    if (const Status usable = pairs_.CheckUsable(peer_); !usable) co_return usable.error();
+    if (const Status usable = pairs_.CheckUsable(life_); !usable) co_return usable.error();
     peer_name_ = *pairs_.NameOf(peer_);
     awaits_sealing_key_ = false;
     items_.clear();
@@ -134,7 +134,7 @@ Task<Result<bool>> Claiming::Spend() {
     const async::Time kept = (instant ? item.key.expires : now) + KeyStore::kRepeatWindow;
     const Result<LeaseId> lease = co_await cluster_.leases.Covering(kept);
     if (!lease) co_return lease.error();
-    Result<PairRecords::Draft> draft = pairs_.NewDraft(peer_, item.key.expires);
+    Result<PairRecords::Draft> draft = pairs_.NewDraft(life_, item.key.expires);
     if (!draft) co_return draft.error();
 
     records::Facts& facts = draft->facts;

@@ -10,7 +10,7 @@ namespace pqkx::server::replica {
 class Claiming {
  public:
   Claiming(Cluster& cluster, const PairRecords& pairs, const PeerId& peer, const Claim& claim)
-      : cluster_(cluster), pairs_(pairs), peer_(peer), claim_(claim) {}
+      : cluster_(cluster), pairs_(pairs), peer_(peer), life_(pairs.LifeOf(peer)), claim_(claim) {}
 
   Task<Result<std::vector<Key>>> Run();
 
@@ -40,6 +40,7 @@ class Claiming {
   Cluster& cluster_;
   const PairRecords& pairs_;
   const PeerId& peer_;
+  const PairRecords::Life life_;
   const Claim& claim_;
   std::string peer_name_;
   std::vector<Item> items_;

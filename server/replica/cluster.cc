@@ -15,6 +15,7 @@ constexpr auto kBeatEvery = 1s;
 constexpr auto kPauseAfterAFailure = 200ms;
 constexpr auto kAskAboutEtcdEvery = 10s;
 constexpr auto kFilesMayDifferFor = 5s;
+constexpr auto kWitnessLasts = 24h;
 constexpr int kFailuresAtTheStart = 6;
 
 // Long enough for a member that has died to lose its lease, also after an election in etcd.
@@ -35,9 +36,8 @@ Cluster::Cluster(async::Executor& executor, Etcd& etcd, Monitor& monitor, std::s
       etcd_(etcd),
       monitor_(monitor),
       name_(std::move(name)),
-      following_(ledger.changes().Add(std::bind_front(&Cluster::OnRecord, this))) {
-  ledger.on_going_back = [this] { StartAfresh(); };
-}
+      following_(ledger.changes().Add(std::bind_front(&Cluster::OnRecord, this))),
+      starting_afresh_(ledger.going_back().Add([this](const auto& /*name*/) { StartAfresh(); })) {}
 
 Cluster::~Cluster() { tasks.Close(OutOfStep()); }
 
@@ -49,8 +49,11 @@ void Cluster::SetIdentities(const std::vector<Identity>& identities) {
     BeatSoon();
     return ledger.changes().Tell("");
   }
-  tasks.Start(Run(), [this](const Status& ended) { error_ = ended.error().message(); });
-  tasks.Start(outbox.Run([this] { return IsInTouch(); }));
+  const auto give_up = [this](const Status& ended) {
+    if (!left_) leaving_.Set(async::Time::min(), [this, ended] { Leave(ended.error(), [] {}); });
+  };
+  tasks.Start(Run(), give_up);
+  tasks.Start(outbox.Run([this] { return IsInTouch(); }), give_up);
   tasks.Start(AskAboutEtcd());
 }
 
@@ -69,6 +72,7 @@ void Cluster::Leave(const Error& why, async::Job done) {
 void Cluster::StartAfresh() {
   monitor_.Log(Level::kWarning, "etcd has gone back to an earlier state, so its keys are dropped");
   sharing_.WipeAll();
+  last_beat_ = 0;
   LoseLease();
   for (const Record& record : ledger.Under(kSealed / "")) ledger.changes().Tell(record.name);
 }
@@ -97,27 +101,41 @@ Task<Status> Cluster::Run() {
 Task<Status> Cluster::Beat() {
   if (!host_is_filed_) PQKX_CO_TRY(co_await FindHost());
   PQKX_CO_TRY(co_await KeepLease());
-  if (failures_ > 0 || ledger.is_stale()) PQKX_CO_TRY(co_await ledger.Follow());
+  if (failures_ > 0 || ledger.is_stale()) {
+    PQKX_CO_TRY(co_await AskWitness());
+    PQKX_CO_TRY(co_await ledger.Follow());
+  }
+  const Result<LeaseId> witness_lease = co_await leases.Covering(Now() + kWitnessLasts);
+  if (!witness_lease) co_return witness_lease.error();
 
   beat_soon_ = false;
   Transaction beat;
-  beat.conditions.push_back({ledger.member(), Condition::Kind::kModifiedAt, last_beat_});
+  beat.conditions.push_back({witness_, Condition::Kind::kModifiedAt, last_beat_});
+  beat.writes.push_back({witness_, "", *witness_lease});
   beat.writes.push_back({ledger.member(), OwnRecord(), ledger.lease()});
-  beat.reads.push_back(ledger.member());
-  const Result<Outcome> outcome = co_await ledger.Try(beat);
-  if (!outcome) co_return outcome.error();
-  if (!outcome->succeeded) {
-    const Record& found = outcome->records.front();
-    if (found.exists() && found.modified < last_beat_) co_return ledger.GoneBack();
-    if (!found.exists()) LoseLease();
-    last_beat_ = found.modified;  // That of a beat which seemed to fail.
-    BeatSoon();
-    co_return Status();
+  if (ready_ && !ReadySince(ledger.lease())) {
+    beat.writes.push_back({kReady / std::to_string(ledger.lease()), "", ledger.lease()});
   }
+  const Result<Outcome> outcome = co_await ledger.Try(beat);
+  if (!outcome && outcome.error().reason() == Reason::kNotFound) leases.Forget();
+  if (!outcome) co_return outcome.error();
+  if (!outcome->succeeded) co_return Error(Reason::kUnavailable, "etcd has taken a write late");
   last_beat_ = outcome->revision;
   const bool echoed = co_await ledger.CatchUp(outcome->revision);
   if (!echoed) co_return Error(Reason::kUnavailable, "etcd's watch has fallen behind");
   serves_until_ = renewed_ + kServesFor;
+  co_return Status();
+}
+
+// Each beat also writes a record that outlasts the lease. A backup lacks the last of those writes,
+// whatever revision it is restored at. So does etcd once the replica has been away for a day.
+Task<Status> Cluster::AskWitness() {
+  Transaction read;
+  read.reads.push_back(witness_);
+  const Result<Outcome> outcome = co_await ledger.Try(read);
+  if (!outcome) co_return outcome.error();
+  if (outcome->records.front().modified < last_beat_) co_return ledger.GoneBack();
+  last_beat_ = outcome->records.front().modified;
   co_return Status();
 }
 
@@ -140,7 +158,7 @@ Task<Status> Cluster::KeepLease() {
   if (!lease) co_return lease.error();
   has_lease_ = true;
   renewed_ = now;
-  last_beat_ = 0;
+  if (witness_.empty()) witness_ = kWitnesses / std::to_string(*lease);
   ledger.set_lease(*lease);
   ledger.Invalidate();
   leases.Forget();
@@ -197,7 +215,6 @@ std::string Cluster::OwnRecord() {
   records::Member said;
   said.set_name(name_);
   said.set_fingerprint(signer.fingerprints().front().ToHex());
-  said.set_ready(ready_);
   said.set_applied(applied_);
   said.set_peers_digest(peers_digest_);
   sharing_.Describe(said);
@@ -212,7 +229,7 @@ void Cluster::BeatSoon() {
 void Cluster::OnRecord(const std::string& name) {
   if (kFleet.Has(name)) BeatSoon();  // Somebody may be waiting to hear that it has arrived.
   if (kMembers.Has(name)) ReadMember(name);
-  if (kMembers.Has(name) || kGrants.Has(name))
+  if (kMembers.Has(name) || kReady.Has(name) || kGrants.Has(name))
     update_.Set(async::Time::min(), [this] { Update(); });
 }
 
@@ -269,8 +286,22 @@ bool Cluster::IsInTouch() const {
   return !left_ && Now() < serves_until_ && Has(ledger.lease()) && !YieldsToAStranger();
 }
 
-bool Cluster::serving() const { return ready_ && ring.current && IsInTouch(); }
-bool Cluster::is_oldest() const { return serving() && IsOldestMember(); }
+bool Cluster::serving() const {
+  return ready_ && ring.current && IsInTouch() && ReadySince(ledger.lease());
+}
+bool Cluster::is_oldest() const { return serving() && IsLongestReady(ledger.lease()); }
+
+std::optional<Revision> Cluster::ReadySince(LeaseId member) const {
+  const Record* const record = ledger.Find(kReady / std::to_string(member));
+  return record ? std::optional(record->created) : std::nullopt;
+}
+
+bool Cluster::IsLongestReady(LeaseId member) const {
+  const std::optional<Revision> since = ReadySince(member);
+  return since && std::ranges::none_of(std::views::keys(members_), [&](LeaseId other) {
+           return ReadySince(other).value_or(*since) < *since;
+         });
+}
 
 bool Cluster::IsOldestMember() const {
   const auto joined = [](const auto& entry) { return entry.second.joined; };
@@ -287,7 +318,7 @@ bool Cluster::YieldsToAStranger() const {
 Task<Status> Cluster::AwaitAll(Revision revision) {
   const std::function<bool()> all = [&] {
     return serving() && std::ranges::all_of(members_, [&](const auto& entry) {
-             return entry.second.said.applied() >= revision;
+             return entry.second.said.applied() >= revision || !ReadySince(entry.first);
            });
   };
   const bool told = co_await signal_.Until(all, Now() + kLongestWaitForAll);
@@ -349,8 +380,8 @@ void Cluster::Describe(client::DaemonStatus& status) const {
     const records::Member& said = members_.at(lease).said;
     const bool self = lease == ledger.lease();
     status.replicas.push_back({said.name(), said.fingerprint(), self,
-                               self ? serving() : said.ready(),
-                               self ? is_oldest() : status.replicas.empty() && said.ready()});
+                               self ? serving() : ReadySince(lease).has_value(),
+                               self ? is_oldest() : IsLongestReady(lease)});
     if (self || !serving()) continue;
     if (said.fingerprint() != status.fingerprint) {
       problems.push_back("the replica " + Quoted(said.name()) + " uses another identity, " +

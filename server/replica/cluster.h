@@ -28,7 +28,7 @@ class Cluster {
   void Leave(const Error& why, async::Job done);
 
   bool serving() const;
-  bool is_oldest() const;  // And serving.
+  bool is_oldest() const;  // Of those that are ready, and it is serving.
   bool Has(LeaseId member) const { return members_.contains(member); }
   bool Awaits(const Record& record) const { return sharing_.Awaits(record); }
 
@@ -66,6 +66,7 @@ class Cluster {
   Task<Status> Beat();
   Task<Status> FindHost();
   Task<Status> KeepLease();
+  Task<Status> AskWitness();
   Task<Status> AskAboutEtcd();
   Task<Status> RevokeLease();
   void LoseLease();
@@ -77,6 +78,8 @@ class Cluster {
   void TellChanges();
   bool IsInTouch() const;
   bool IsOldestMember() const;
+  std::optional<Revision> ReadySince(LeaseId member) const;
+  bool IsLongestReady(LeaseId member) const;
   bool YieldsToAStranger() const;
   std::string WhyNotServing() const;
 
@@ -85,6 +88,8 @@ class Cluster {
   const std::string name_;
   KeySharing sharing_{executor, ledger, outbox, signer, ring};
   async::Handle following_;
+  async::Handle starting_afresh_;
+  async::Timer leaving_{executor};
   async::Timer update_{executor};
   async::Timer lapse_{executor};
   Signal signal_{executor};
@@ -101,6 +106,7 @@ class Cluster {
   bool beat_soon_ = false;
   async::Time renewed_ = async::Time::min();
   async::Time serves_until_ = async::Time::min();
+  std::string witness_;
   Revision last_beat_ = 0;
   Revision applied_ = 0;
   Revision flushed_ = 0;

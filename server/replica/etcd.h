@@ -43,6 +43,8 @@ struct Condition {
 };
 
 struct Write {
+  static constexpr LeaseId kSameLease = -1;  // For a record that exists.
+
   std::string name;
   std::optional<std::string> value;  // None deletes the record.
   LeaseId lease = 0;                 // The record goes when that ends.

@@ -49,9 +49,10 @@ KeyStore::TreeCounts EtcdStore::CountTrees(const PeerId& peer) const {
 }
 
 Task<Status> EtcdStore::PutKey(PeerId peer, std::string label, Key key, Quota quota) {
+  const PairRecords::Life life = pairs_.LifeOf(peer);
   const Result<LeaseId> lease = co_await cluster_.leases.Covering(key.expires);
   if (!lease) co_return lease.error();
-  Result<PairRecords::Draft> draft = pairs_.NewDraft(peer, key.expires);
+  Result<PairRecords::Draft> draft = pairs_.NewDraft(life, key.expires);
   if (!draft) co_return draft.error();
   UncountExpired();
   PQKX_CO_TRY(counts_.CheckRoom(peer, quota, trees_held_ - CountTrees(peer).held));
@@ -82,9 +83,10 @@ Task<Status> EtcdStore::PlantTree(PeerId peer, PlantedTree tree, Quota quota) {
 Task<Status> EtcdStore::AddTree(const PeerId& peer, const PlantedTree& tree, const Quota& quota,
                                 Transaction& transaction) {
   constexpr size_t kMostDroppedAtOnce = 8;
+  const PairRecords::Life life = pairs_.LifeOf(peer);
   const Result<LeaseId> lease = co_await cluster_.leases.Covering(tree.expires);
   if (!lease) co_return lease.error();
-  const Result<PairRecords::Draft> draft = pairs_.NewDraft(peer, tree.expires);
+  const Result<PairRecords::Draft> draft = pairs_.NewDraft(life, tree.expires);
   if (!draft) co_return draft.error();
   const std::string name = kTrees.Of(*pairs_.NameOf(peer), tree.root.rotation.ToHex());
   transaction.writes.push_back({name, draft->Seal(name, tree.root.secret.Expose()), *lease});
@@ -116,6 +118,7 @@ void EtcdStore::Recount(const std::string& name) {
   const PeerId peer = PeerIdOf((kKeys.Has(name) ? kKeys : kTrees).Owner(name));
   const std::optional<Opened> opened = pairs_.Open(peer, cluster_.ledger.Find(name));
   if (!opened || opened->secret.empty()) return;
+  pairs_.AddFingerprints(peer, name, *opened);
   const records::Facts& facts = opened->facts;
   Count(name, {{peer, facts.has_app() ? std::optional(facts.app()) : std::nullopt, facts.claimed()},
                facts.claimed() ? opened->TimeAt(facts.repeatable_until()) : opened->expires()});

@@ -40,7 +40,7 @@ Error Ledger::GoneBack() {
   Close();
   stale_ = true;
   revision_ = 0;
-  on_going_back();
+  going_back_.Tell("");
   return Error(Reason::kFailedPrecondition, "etcd has gone back to an earlier state");
 }
 
@@ -53,7 +53,6 @@ Task<Status> Ledger::Load() {
     Result<Page> page = co_await etcd_.List(from, end, at);
     if (!page) co_return page.error();
     if (at == 0) at = page->revision;
-    if (at < revision_) co_return GoneBack();
     more = page->more && !page->records.empty();
     if (more) from = page->records.back().name + '\0';
     for (Record& record : page->records) loaded[record.name] = std::move(record);
@@ -78,8 +77,11 @@ Task<Status> Ledger::Load() {
 void Ledger::StartWatch() {
   rewatch_.Cancel();
   const std::string from = prefix_ + (kWatched / "");
-  watch_ = etcd_.Watch(from, EndOf(from), revision_ + 1, [this](auto changes) {
+  // Not from the next: etcd can lose a deletion at the very revision to which it has compacted.
+  watch_ = etcd_.Watch(from, EndOf(from), revision_, [this](auto changes) {
     if (changes) {
+      std::erase_if(*changes, [this](const Record& each) { return each.modified <= revision_; });
+      if (changes->empty()) return;
       const Revision last = changes->back().modified;
       return Apply(*std::move(changes), last);
     }
@@ -112,9 +114,7 @@ Task<Result<Outcome>> Ledger::Try(const Transaction& transaction) {
   for (Condition& condition : sent.conditions) condition.name.insert(0, prefix_);
   for (Write& write : sent.writes) write.name.insert(0, prefix_);
   for (std::string& name : sent.reads) name.insert(0, prefix_);
-  const Revision before = revision_;
   Result<Outcome> outcome = co_await etcd_.Run(sent);
-  if (outcome && outcome->revision < before) co_return GoneBack();
   for (Record& record : outcome ? outcome->records : std::span<Record>()) {
     record.name.erase(0, prefix_.size());
   }

@@ -36,9 +36,10 @@ class Ledger {
   // Told the name of each record that has changed, and then "" if it was all read anew.
   Subscribers& changes() { return changes_; }
 
-  // etcd has lost records, or has been restored from a backup. It runs `on_going_back`.
+  // etcd has lost records, or has been restored from a backup. Those who listen still find the
+  // copy as it was.
   Error GoneBack();
-  async::Job on_going_back;
+  Subscribers& going_back() { return going_back_; }
 
   // That of this replica's own record, which also names it.
   void set_lease(LeaseId lease);
@@ -84,6 +85,7 @@ class Ledger {
   async::Handle watch_;
   async::Timer rewatch_{executor_};
   Subscribers changes_;
+  Subscribers going_back_;
   Signal progress_{executor_};
 
   uint64_t syncs_started_ = 0;

@@ -30,6 +30,7 @@ struct Folder {
 // Every replica watches these, and keeps a copy.
 inline constexpr Folder kWatched{"live/"};
 inline constexpr Folder kMembers{"live/members/"};  // LEASE
+inline constexpr Folder kReady{"live/ready/"};      // LEASE. The oldest starts the rotations.
 inline constexpr Folder kGrants{"live/grants/"};    // LEASE/LEASE: to whom, and from whom.
 inline constexpr Folder kSyncs{"live/syncs/"};      // LEASE
 
@@ -47,8 +48,9 @@ inline constexpr Folder kRevoked{"live/fleet/revoked/"};          // ID
 inline constexpr Folder kUses{"live/fleet/uses/"};                // ID/FINGERPRINT.used or .again
 
 // These are only read by the transactions that write them.
-inline constexpr Folder kClaims{"spent/claims/"};  // PEER/KEY_ID, of an instant key.
-inline constexpr Folder kLeaves{"spent/leaves/"};  // PEER/ROTATION_ID
+inline constexpr Folder kClaims{"spent/claims/"};        // PEER/KEY_ID, of an instant key.
+inline constexpr Folder kWitnesses{"spent/witnesses/"};  // A process's first LEASE.
+inline constexpr Folder kLeaves{"spent/leaves/"};        // PEER/ROTATION_ID
 
 // The first name after all those that start with `prefix`.
 inline std::string EndOf(std::string prefix) {

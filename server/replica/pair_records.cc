@@ -7,6 +7,7 @@ namespace pqkx::server::replica {
 bool PairRecords::Know(const config::Peer& peer) {
   Known& known = peers_[PeerIdOf(peer.name)];
   const size_t before = known.ever.size();
+  if (known.life == 0) known.life = ++lives_;
   known.name = peer.name;
   known.now = peer.Fingerprints();
   known.ever.insert(known.now.begin(), known.now.end());
@@ -54,20 +55,50 @@ std::optional<Opened> PairRecords::Open(const PeerId& peer, const Record* record
   return opened;
 }
 
-Status PairRecords::CheckUsable(const PeerId& peer) const {
-  if (!cluster_.serving()) return OutOfStep();
-  return peers_.contains(peer) ? Status() : Error(Reason::kNotFound, "the peer has been removed");
+bool PairRecords::HasHad(const PeerId& peer, const Fingerprint& fingerprint) const {
+  return peers_.contains(peer) && peers_.at(peer).ever.contains(fingerprint);
 }
 
-Result<PairRecords::Draft> PairRecords::NewDraft(const PeerId& peer, async::Time expires,
+void PairRecords::AddFingerprints(const PeerId& peer, const std::string& name,
+                                  const Opened& opened) {
+  if (records::Facts facts = opened.facts; !AddMissing(peer, facts)) return;
+  cluster_.outbox.Add(name, [this, peer, name]() -> Transaction {
+    const Record* const record = cluster_.ledger.Find(name);
+    std::optional<Opened> now = Open(peer, record);
+    if (!now || !AddMissing(peer, now->facts)) return {};
+    const SealingKey& key = cluster_.ring.keys.at(KeyRing::IdOf(*record));
+    return {{Condition::Unchanged(name, record)},
+            {{name, key.Seal(name, now->facts, now->secret.Expose()), Write::kSameLease}}};
+  });
+}
+
+bool PairRecords::AddMissing(const PeerId& peer, records::Facts& facts) const {
+  const int before = facts.fingerprints().size();
+  for (const Fingerprint& own : peers_.at(peer).now) {
+    const std::string bytes(AsText(own.bytes));
+    if (std::ranges::count(facts.fingerprints(), bytes) == 0) facts.add_fingerprints(bytes);
+  }
+  return facts.fingerprints().size() != before;
+}
+
+PairRecords::Life PairRecords::LifeOf(const PeerId& peer) const {
+  const auto known = peers_.find(peer);
+  return {peer, known == peers_.end() ? 0 : known->second.life};
+}
+
+Status PairRecords::CheckUsable(const Life& life) const {
+  if (!cluster_.serving()) return OutOfStep();
+  if (life.number != 0 && LifeOf(life.peer).number == life.number) return {};
+  return Error(Reason::kNotFound, "the peer has been removed");
+}
+
+Result<PairRecords::Draft> PairRecords::NewDraft(const Life& life, async::Time expires,
                                                  std::optional<SealingId> under) const {
-  PQKX_TRY(CheckUsable(peer));
+  PQKX_TRY(CheckUsable(life));
   const auto key = cluster_.ring.keys.find(under.value_or(*cluster_.ring.current));
   if (key == cluster_.ring.keys.end()) return OutOfStep();
   Draft draft{&key->second};
-  for (const Fingerprint& own : peers_.at(peer).now) {
-    draft.facts.add_fingerprints(std::string(AsText(own.bytes)));
-  }
+  AddMissing(life.peer, draft.facts);
   draft.facts.set_expires(draft.key->Offset(expires));
   return draft;
 }

@@ -23,8 +23,22 @@ class PairRecords {
   // Not if it is another host's, dropped, or sealed under a key that is gone. It may have expired.
   std::optional<Opened> Open(const PeerId& peer, const Record* record) const;
 
-  // Fails unless the replica serves, and has the peer.
-  Status CheckUsable(const PeerId& peer) const;
+  // Whether this replica has known the peer by that fingerprint.
+  bool HasHad(const PeerId& peer, const Fingerprint& fingerprint) const;
+
+  // Lets a record from before the peer had its next fingerprint outlast the old one, also at a
+  // replica that starts later.
+  void AddFingerprints(const PeerId& peer, const std::string& name, const Opened& opened);
+
+  // A peer, until it is dropped. Take it before the first wait, in which its name may change hands.
+  struct Life {
+    PeerId peer;
+    uint64_t number;
+  };
+  Life LifeOf(const PeerId& peer) const;
+
+  // Fails unless the replica serves, and still has the peer.
+  Status CheckUsable(const Life& life) const;
 
   // A record that is about to be written. Take it just before, since it refers to a sealing key.
   struct Draft {
@@ -35,17 +49,21 @@ class PairRecords {
     const SealingKey* key;
     records::Facts facts;
   };
-  Result<Draft> NewDraft(const PeerId& peer, async::Time expires,
+  Result<Draft> NewDraft(const Life& life, async::Time expires,
                          std::optional<SealingId> under = {}) const;
 
  private:
   struct Known {
+    uint64_t life = 0;
     std::string name;
     std::vector<Fingerprint> now;
     std::set<Fingerprint> ever;
   };
 
+  bool AddMissing(const PeerId& peer, records::Facts& facts) const;
+
   Cluster& cluster_;
+  uint64_t lives_ = 0;
   std::map<PeerId, Known> peers_;
   std::map<std::string, Revision> dropped_;
 };

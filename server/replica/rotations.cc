@@ -67,13 +67,14 @@ void Rotations::Reserve(const PeerId& peer, const KeyId& rotation, async::Time e
 
 Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
   const SharedRotation& rotation = proposal.rotation;
+  const PairRecords::Life life = store_.pairs().LifeOf(peer);
   const Result<LeaseId> lease = co_await cluster_.leases.Covering(rotation.expires);
   if (!lease) co_return lease.error();
   Transaction commit;
   if (proposal.peers_tree) {
     PQKX_CO_TRY(co_await store_.AddTree(peer, *proposal.peers_tree, proposal.quota, commit));
   }
-  Result<PairRecords::Draft> draft = store_.pairs().NewDraft(peer, rotation.expires);
+  Result<PairRecords::Draft> draft = store_.pairs().NewDraft(life, rotation.expires);
   if (!draft) co_return draft.error();
 
   records::Facts& facts = draft->facts;
@@ -101,31 +102,33 @@ void Rotations::Doubt(const PeerId& peer, std::string error) {
   const std::string rotation = kRotations / *store_.pairs().NameOf(peer);
   const std::string name = kDoubts / *store_.pairs().NameOf(peer);
   const Condition same = Condition::Unchanged(rotation, cluster_.ledger.Find(rotation));
-  cluster_.outbox.Add(name, [this, peer, name, same, error = std::move(error)] {
-    const Record* const now = cluster_.ledger.Find(same.name);
-    auto draft = store_.pairs().NewDraft(peer, cluster_.Now());
-    if (!draft || (now && now->modified != same.value)) return Transaction();
-    draft->facts.set_error(error);
-    draft->facts.set_writer(cluster_.ledger.lease());
-    return Transaction{{Condition::Unchanged(same.name, now)},
-                       {{name, draft->Seal(name), cluster_.ledger.lease()}}};
-  });
+  cluster_.outbox.Add(
+      name, [this, life = store_.pairs().LifeOf(peer), name, same, error = std::move(error)] {
+        const Record* const now = cluster_.ledger.Find(same.name);
+        auto draft = store_.pairs().NewDraft(life, cluster_.Now());
+        if (!draft || (now && now->modified != same.value)) return Transaction();
+        draft->facts.set_error(error);
+        draft->facts.set_writer(cluster_.ledger.lease());
+        return Transaction{{Condition::Unchanged(same.name, now)},
+                           {{name, draft->Seal(name), cluster_.ledger.lease()}}};
+      });
 }
 
 // The count outlasts the time in which keys can be made, so it never starts again from 0.
 Task<Result<Leaves>> Rotations::ReserveLeaves(PeerId peer, KeyId rotation, async::Time expires) {
   const PairRecords& pairs = store_.pairs();
+  const PairRecords::Life life = pairs.LifeOf(peer);
   const async::Time kept = expires + KeyStore::kRepeatWindow;
   const Result<LeaseId> lease = co_await cluster_.leases.Covering(kept);
   if (!lease) co_return lease.error();
   Record count;
   for (int tries = 0; tries < kMostTriesToReserve; ++tries) {
-    if (const Status usable = pairs.CheckUsable(peer); !usable) co_return usable.error();
+    if (const Status usable = pairs.CheckUsable(life); !usable) co_return usable.error();
     const std::optional<Opened> taken = pairs.Open(peer, &count);
     // Under the rotation's own sealing key, which is kept for as long as that is in force.
     const Record* const in_force = cluster_.ledger.Find(kRotations / *pairs.NameOf(peer));
     if (!in_force || (count.exists() && !taken)) break;
-    Result<PairRecords::Draft> draft = pairs.NewDraft(peer, kept, KeyRing::IdOf(*in_force));
+    Result<PairRecords::Draft> draft = pairs.NewDraft(life, kept, KeyRing::IdOf(*in_force));
     if (!draft) co_return draft.error();
     const uint32_t first = taken ? taken->facts.next_leaf() : 0;
     if (first >> KeyTree::kHeight != 0) co_return Leaves{first, 0};
@@ -167,7 +170,8 @@ void Rotations::Show(const std::string& name) {
   const PeerId id = PeerIdOf(name);
   const Ledger& ledger = cluster_.ledger;
 
-  const std::optional<Opened> rotation = store_.pairs().Open(id, ledger.Find(kRotations / name));
+  std::optional<Opened> rotation = store_.pairs().Open(id, ledger.Find(kRotations / name));
+  if (rotation && !store_.pairs().HasHad(id, RotationOf(*rotation).proved)) rotation.reset();
   if (rotation && cluster_.Now() < rotation->expires()) {
     const LeaseId writer = rotation->facts.writer();
     peer->AdoptRotation(RotationOf(*rotation), writer == ledger.lease());

@@ -35,9 +35,23 @@ SharedInvitations::SharedInvitations(replica::Cluster& cluster, FileCopies& copi
       copies_(copies),
       paths_(std::move(paths)),
       following_(
-          cluster.ledger.changes().Add(std::bind_front(&SharedInvitations::OnRecord, this))) {}
+          cluster.ledger.changes().Add(std::bind_front(&SharedInvitations::OnRecord, this))) {
+  for (const fs::path& id : EntriesOf(OwnMarks())) {
+    if (IsInvitationId(id)) operators_[id];
+  }
+}
+
+// Names those that were in the operator's folder, so that a deletion is noticed after a restart.
+fs::path SharedInvitations::OwnMarks() const { return paths_.replica().dir / "own-invitations"; }
+
+void SharedInvitations::ScanIfDue() {
+  std::error_code unknown;
+  const fs::file_time_type written = fs::last_write_time(paths_.invitations(), unknown);
+  if (std::exchange(folder_written_, written) != written || cluster_.Now() >= next_scan_) Scan();
+}
 
 void SharedInvitations::Scan() {
+  next_scan_ = cluster_.Now() + std::chrono::minutes(1);  // For a file that is edited in place.
   std::set<std::string> ids;
   for (const auto& [id, written] : operators_) ids.insert(id);
   for (const config::Paths& from : {paths_, paths_.replica()}) {
@@ -60,6 +74,7 @@ void SharedInvitations::Look(const std::string& id) {
   if (std::error_code unknown; is_own) {
     const fs::file_time_type written = fs::last_write_time(own, unknown);
     edited = std::exchange(operators_[id], written) != written;
+    if (edited && !config::MayExist(OwnMarks() / id)) copies_.Set(OwnMarks() / id, "");
   }
   if (edited || !cluster_.outbox.Has(kInvitations / id)) Offer(id, edited);
 }

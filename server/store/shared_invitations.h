@@ -16,11 +16,13 @@ class SharedInvitations {
 
   // Looks for files that the operator has added, edited, revoked or deleted.
   void Scan();
+  void ScanIfDue();
 
   // As the operator's file has it now, or else as etcd does. kNotFound if there is none.
   Result<config::Invitation> Find(const std::string& id);
 
  private:
+  std::filesystem::path OwnMarks() const;
   void OnRecord(const std::string& name);
   void Look(const std::string& id);
   Result<config::Invitation> FindShared(const std::string& id) const;
@@ -35,6 +37,8 @@ class SharedInvitations {
   FileCopies& copies_;
   const config::Paths paths_;
   async::Handle following_;
+  std::filesystem::file_time_type folder_written_;
+  async::Time next_scan_;
   std::map<std::string, std::filesystem::file_time_type> operators_;  // Its files, as last seen.
 };
 

@@ -23,20 +23,29 @@ SharedPeers::SharedPeers(replica::Cluster& cluster, Node& node, FileCopies& copi
       node_(node),
       copies_(copies),
       paths_(std::move(paths)),
-      following_(cluster.ledger.changes().Add(std::bind_front(&SharedPeers::OnRecord, this))) {}
+      following_(cluster.ledger.changes().Add(std::bind_front(&SharedPeers::OnRecord, this))),
+      removing_again_(cluster.ledger.going_back().Add([this](const std::string& /*name*/) {
+        for (const auto& record : cluster_.ledger.Under(kRemoved / "")) Remove(record.name);
+      })) {}
 
 void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
-  config::PeerFolder::Changes served{changes.removed};
+  config::PeerFolder::Changes served;
   for (const std::string& name : changes.removed) {
-    auto entry = files_.extract(name);
-    if (!entry) continue;
-    OnFile& file = entry.mapped();
+    if (!files_.contains(name)) continue;
+    if (OnFile& file = files_.at(name); IsDamagedCopy(file)) {
+      file.erased = true;
+      continue;
+    }
+    OnFile file = std::move(files_.extract(name).mapped());
+    served.removed.push_back(name);
+    const bool is_news = file.served || !file.erased;
     Withdraw(file);
-    if (file.erased) continue;
-    for (const Fingerprint& fingerprint : file.peer.Fingerprints()) Remove(name, fingerprint);
+    if (!is_news) continue;
+    for (const Fingerprint& fingerprint : file.peer.Fingerprints())
+      Remove(RemovalOf(name, fingerprint));
     // The operator's file may have hidden it, and have moved on to another identity since.
     if (const auto joined = FindJoined(name); joined && !file.joined) {
-      Remove(name, joined->peer.fingerprint);
+      Remove(RemovalOf(name, joined->peer.fingerprint));
     }
   }
   for (const config::Peer& peer : changes.changed) {
@@ -57,11 +66,29 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
   for (const config::Peer& peer : changes.changed) Reconcile(peer.name);
 }
 
-void SharedPeers::Remove(const std::string& name, const Fingerprint& fingerprint) {
-  const std::string record = RemovalOf(name, fingerprint);
-  cluster_.outbox.Add(record, [this, record]() -> replica::Transaction {
-    if (cluster_.ledger.Find(record)) return {};
-    return {{replica::Condition::Absent(record)}, {{record, cluster_.signer.Sign(record, "")}}};
+// Only the deletion of one file in a sound folder is the operator's word. Else etcd's record
+// stands.
+bool SharedPeers::IsDamagedCopy(const OnFile& file) const {
+  const std::string& name = file.peer.name;
+  if (!file.joined || !file.served || config::MayExist(config::PeerPath(paths_, name)))
+    return false;
+  const std::optional<Joined> joined = FindJoined(name);
+  if (joined && joined->peer != file.peer) return false;  // The name has changed hands.
+  return file.erased || config::MayExist(paths_.joined_peers() / (name + ".toml")) ||
+         !config::MayExist(paths_.joined_peers());
+}
+
+void SharedPeers::Remove(const std::string& record) {
+  if (cluster_.ledger.Find(record) && !cluster_.ledger.is_stale() && !cluster_.outbox.Has(record))
+    return;
+  std::array<uint8_t, 16> nonce{};
+  SystemRandom().Fill(nonce).value();
+  const std::string value = unsent_[record] = cluster_.signer.Sign(record, ToHex(nonce));
+  cluster_.outbox.Add(record, [this, record, value]() -> replica::Transaction {
+    if (!cluster_.ledger.Find(record))
+      return {{replica::Condition::Absent(record)}, {{record, value}}};
+    unsent_.erase(record);
+    return {};
   });
 }
 
@@ -69,12 +96,12 @@ void SharedPeers::Remove(const std::string& name, const Fingerprint& fingerprint
 void SharedPeers::Restore(const std::string& name, const Fingerprint& fingerprint) {
   const std::string record = RemovalOf(name, fingerprint);
   const replica::Record* const seen = cluster_.ledger.Find(record);
-  const bool is_own = cluster_.outbox.Has(record);
-  if (!seen && !is_own) return;
+  const auto own = unsent_.extract(record);
+  if (!seen && !own) return;
   cluster_.outbox.Add(
-      record, [this, record, revision = seen ? seen->modified : 0]() -> replica::Transaction {
+      record, [this, record, value = seen ? seen->value : own.mapped()]() -> replica::Transaction {
         const replica::Record* const now = cluster_.ledger.Find(record);
-        if (!now || (revision != 0 && now->modified != revision)) return {};
+        if (!now || now->value != value) return {};
         return {{replica::Condition::Unchanged(record, now)}, {{record}}};
       });
 }
@@ -82,7 +109,8 @@ void SharedPeers::Restore(const std::string& name, const Fingerprint& fingerprin
 // Its signature is not checked, so that a removal holds whatever becomes of the identity.
 bool SharedPeers::IsRemoved(const config::Peer& peer) const {
   return std::ranges::any_of(peer.Fingerprints(), [&](const Fingerprint& fingerprint) {
-    return cluster_.ledger.Find(RemovalOf(peer.name, fingerprint)) != nullptr;
+    const std::string record = RemovalOf(peer.name, fingerprint);
+    return cluster_.ledger.Find(record) || unsent_.contains(record);
   });
 }
 
@@ -99,6 +127,7 @@ void SharedPeers::OnRecord(const std::string& name) {
   std::set<std::string> names;
   if (kJoined.Has(name)) names.insert(kJoined.Owner(name));
   if (kRemoved.Has(name)) names.insert(kRemoved.Owner(name));
+  if (kRemoved.Has(name) && cluster_.ledger.Find(name)) unsent_.erase(name);
   if (name.empty()) {
     for (const auto& [peer, file] : files_) names.insert(peer);
     for (const auto& record : cluster_.ledger.Under(kJoined / "")) {
@@ -150,8 +179,7 @@ void SharedPeers::Reconcile(const std::string& name) {
   }
 
   const std::filesystem::path path = paths_.joined_peers() / (name + ".toml");
-  const bool stands = joined && !IsRemoved(joined->peer) &&
-                      !cluster_.outbox.Has(RemovalOf(name, joined->peer.fingerprint));
+  const bool stands = joined && !IsRemoved(joined->peer);
   if (stands && (!file || (file->joined && (file->erased || file->peer != joined->peer)))) {
     if (config::MayExist(config::PeerPath(paths_, name))) return;
     copies_.Set(path, config::PeerText(joined->peer), [this, name] {

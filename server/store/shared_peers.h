@@ -30,14 +30,15 @@ class SharedPeers {
     config::Peer peer;
     bool joined = false;  // Its file is in the state folder.
     bool served = false;
-    bool erased = false;  // By this replica, so its going is no news.
+    bool erased = false;  // By this replica or by damage, so its going is no news.
   };
   struct Joined {
     config::Peer peer;
     bool signature_lasts;
   };
 
-  void Remove(const std::string& name, const Fingerprint& fingerprint);
+  bool IsDamagedCopy(const OnFile& file) const;
+  void Remove(const std::string& record);
   void Restore(const std::string& name, const Fingerprint& fingerprint);
   bool IsRemoved(const config::Peer& peer) const;
   std::optional<Joined> FindJoined(const std::string& name) const;
@@ -54,10 +55,12 @@ class SharedPeers {
   FileCopies& copies_;
   const config::Paths paths_;
   async::Handle following_;
+  async::Handle removing_again_;
   bool started_ = false;
 
   std::map<std::string, OnFile> files_;
   std::set<std::string> barred_;
+  std::map<std::string, std::string> unsent_;  // Records of removals, with their values.
   Fingerprint digest_;  // The XOR of the hashes of the operator's peers that are served.
 };
 

@@ -41,7 +41,10 @@ void Replication::Serve(Node& node, async::Job reload) {
   reload_ = std::move(reload);
   rotations_.Serve(node);
   files_.emplace(cluster_, node, paths_);
-  cluster_.set_busy([this] { return files_->copies.busy(); });
+  cluster_.set_busy([this] {
+    // A removal holds without its file, so a full disk must not keep the others waiting.
+    return files_->copies.busy() && (files_->copies.last_outcome() || !cluster_.serving());
+  });
   following_ =
       cluster_.changes().Add([this](const auto& /*gone*/) { serving_ = cluster_.serving(); });
   timer_.Set(cluster_.Now(), [this] { LookAtFiles(); });
@@ -79,11 +82,12 @@ void Replication::LookAtFiles() {
   if (switched) reload_();
   identities.insert(identities.begin(), node_->identity());
   cluster_.SetIdentities(identities);
-  files_->invitations.Scan();
+  files_->invitations.ScanIfDue();
 }
 
 void Replication::Share(async::Callback<Status> done) {
   LookAtFiles();
+  if (!stopped_) files_->invitations.Scan();
   cluster_.tasks.Start(cluster_.Flush(), [done = std::move(done)](const Status& told) {
     done(told ? told : Error(Reason::kDeadlineExceeded, told.error().message()));
   });

@@ -298,18 +298,20 @@ def test_replicas_may_share_a_folder(new_host, etcd):
     assert peers_of(hub[1]) == []
 
 
-def test_an_etcd_that_is_restored_from_a_backup_gives_out_no_key_again(new_host, tmp_path):
+def test_an_etcd_from_a_backup_brings_back_no_key_and_no_peer(new_host, tmp_path):
     with Etcd(tmp_path) as etcd:
         hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
-        join(pi, invite(hub[0])["token"])
-        rotating, key, [member] = common_key(hub, pi), new_key(pi, hub), etcd.members
+        for host in pi, new_host("removed"):
+            join(host, invite(hub[0])["token"])
+        common_key(hub, pi)
+        key, [member] = new_key(pi, hub), etcd.members
         member.process.stop(signal.SIGKILL)
         shutil.copytree(member.data, tmp_path / "backup")
         etcd.start(member)
         wait_until(lambda: claims(hub[1], pi, key), "the claim")
-        for _ in range(2):  # A replica tells by its own heartbeat, so the backup must be older.
-            beats = set(etcd.records("/members/").values())
-            wait_until(lambda beats=beats: beats.isdisjoint(etcd.records("/members/").values()))
+        hub[1].daemon.stop()
+        hub[1].start().pqkx("peer", "remove", "removed")
+        rotating = common_key(hub, pi)
 
         member.process.stop(signal.SIGKILL)
         shutil.rmtree(member.data)
@@ -317,11 +319,97 @@ def test_an_etcd_that_is_restored_from_a_backup_gives_out_no_key_again(new_host,
         for replica in hub:
             replica.daemon.send(signal.SIGSTOP)
         etcd.start(member)
+        for _ in range(200):  # So that no revision is lower than before.
+            etcd.put("another program's", b"")
         for replica in hub:
             replica.daemon.send(signal.SIGCONT)
             replica.daemon.wait_for("gone back to an earlier state")
         common_key(hub, pi, unlike=rotating)
         assert not any(claims(each, pi, key) for each in hub)
+        assert [peers_of(each) for each in hub] == [["pi"], ["pi"]]
+        wait_until(lambda: etcd.records("/removed/removed/"), "the removal's record")
+
+
+def test_a_rotation_on_its_way_to_etcd_never_becomes_another_hosts(new_host, etcd):
+    with TcpRelay(etcd.members[0].port) as link:
+        [replica] = hub = Hub(new_host, f"http://{link.address}", size=1).start()
+        pi, other = new_host("pi").start(listen="off"), new_host("other").fingerprint
+        hub.add_peer(pi)
+        link.cut()
+        pi.add_peer(hub, "--rotate", "1h")
+        wait_until(lambda: peer_status(replica, "pi")["last_seen_seconds"] is not None, "Confirm")
+        (replica.dir / "peers/pi.toml").write_text(f'fingerprint = "{other}"')
+        wait_until(lambda: peer_status(replica, "pi")["fingerprint"] == other, "the new host")
+        link.heal()
+        wait_until(lambda: "configured peer" in (peer_status(pi, "hub")["last_error"] or ""))
+        assert peer_status(replica, "pi")["key_id"] is None
+
+
+def test_a_peers_keys_outlast_its_new_identity_and_a_restart_of_each_replica(hub, pi):
+    keys = [new_key(pi, hub), new_key(pi, hub, "--fresh")]
+    new = pi.json("init", "--next")["fingerprint"]
+    for replica in hub:
+        assert "same at each" in replica.pqkx("peer", "set", "pi", "--next-fingerprint", new).stderr
+    pi.pqkx("init", "--switch")
+    for replica in hub:
+        replica.pqkx("peer", "set", "pi", "--fingerprint", new)
+        replica.daemon.stop()
+        replica.start()
+    assert all(claims(hub[n], pi, key) for n, key in enumerate(keys))
+
+
+@pytest.mark.parametrize(
+    "damage", [shutil.rmtree, lambda state: (state / "peers/pi.toml").write_text("")]
+)
+def test_damage_to_a_state_folder_is_mended_and_removes_nobody(new_host, etcd, damage):
+    hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
+    join(pi, invite(hub[1])["token"])
+    key, copy = new_key(pi, hub), hub[0].dir / "state/peers/pi.toml"
+    text = copy.read_text()
+    damage(hub[0].dir / "state")
+    wait_until(lambda: copy.exists() and copy.read_text() == text, "a new copy")
+    assert peers_of(hub[1]) == ["pi"]
+    assert claims(hub[0], pi, key)
+
+
+def test_an_oldest_replica_that_cannot_serve_holds_nobody_up(new_host, etcd):
+    hub, pi = Hub(new_host, etcd.urls, size=2), new_host("pi").start()
+    join(new_host("joined"), invite(hub[0].start())["token"])
+    (hub[1].dir / "state").mkdir()
+    (hub[1].dir / "state/uses").write_text("")
+    assert "cannot keep its copy" in problems(hub[1].start())
+    hub[0].daemon.stop()
+    hub[0].start().pqkx("peer", "remove", "joined")
+    pi.add_peer(hub)
+    hub[0].add_peer(pi, "--rotate", "1h")
+    common_key(hub[:1], pi)
+
+
+def test_a_replica_that_was_cut_off_undoes_no_later_removal(new_host, etcd):
+    with TcpRelay(etcd.members[0].port) as link:
+        hub = Hub(new_host, [f"http://{link.address}", etcd.urls], size=2).start()
+        hub.add_peer(new_host("pi"))
+        link.cut()
+        file = hub[0].dir / "peers/pi.toml"
+        file.rename(file.with_suffix(".away"))
+        wait_until(lambda: not peers_of(hub[0]), "the removal")
+        file.with_suffix(".away").rename(file)
+        wait_until(lambda: peers_of(hub[0]), "its return")
+        hub[1].pqkx("peer", "remove", "pi")
+        link.heal()
+        wait_until(lambda: hub[0].json("status")["etcd"]["serving"], "recovery")
+        Client(hub[0].socket).reload()  # It returns once all that was waiting has been sent.
+        assert peers_of(hub[0]) == []
+
+
+def test_what_is_withdrawn_stays_so_across_a_stop(new_host, etcd):
+    [replica] = Hub(new_host, etcd.urls, size=1).start()
+    made = invite(replica)
+    replica.daemon.stop()
+    (replica.dir / f"invitations/{made['id']}.toml").unlink()
+    assert "needs --etcd" in replica.run(PQKXD, "--listen", "off", status=1).stderr
+    replica.start()
+    assert "withdrawn" in join(new_host("late"), made["token"], status=1).stderr
 
 
 def test_tls_needs_the_right_authority_and_a_client_certificate(new_host, tmp_path):

@@ -157,7 +157,7 @@ Result<replica::Outcome> PretendEtcd::Run(const replica::Transaction& transactio
       std::ranges::all_of(transaction.conditions, std::bind_front(&PretendEtcd::Holds, this))};
   if (outcome.succeeded && !transaction.writes.empty()) {
     for (const replica::Write& write : transaction.writes) {
-      if (write.lease != 0 && !leases_.contains(write.lease)) {
+      if (write.lease > 0 && !leases_.contains(write.lease)) {
         return Error(Reason::kNotFound, "no such lease");
       }
     }
@@ -193,7 +193,8 @@ void PretendEtcd::Write(const std::vector<replica::Write>& writes) {
       history_[next].push_back({.name = name, .modified = next});
     if (!value) continue;
     const Record record{name, *value, old.exists() ? old.created : next, next, old.version + 1};
-    records_[name] = {history_[next].emplace_back(record), lease};
+    records_[name] = {history_[next].emplace_back(record),
+                      lease == replica::Write::kSameLease ? records_.at(name).second : lease};
   }
   if (!history_.contains(next)) return;
   revision_ = next;
