@@ -55,7 +55,11 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
 
     # With every commented setting switched on, which shows that each is valid.
     sh(r"sed -i 's/^#\([a-z[]\)/\1/' /etc/pqkx/pqkxd.toml")
-    sh("setsid -f setpriv --reuid pqkx --regid pqkx --clear-groups pqkxd --dir /etc/pqkx &>/log")
+    sh("pqkx init")
+    daemon = "setpriv --reuid pqkx --regid pqkx --clear-groups pqkxd --dir /etc/pqkx"
+    assert "/etc/pqkx/etcd/ca.pem" in sh(f"timeout 60 {daemon} 2>&1", status=1)
+    sh("sed -i '/^etcd/d' /etc/pqkx/pqkxd.toml")
+    sh(f"setsid -f {daemon} &>/log")
     wait_until(lambda: "listening on [::]:7448" in sh("cat /log"), "the daemon listens")
     assert "NK" in sh('pqkx handshake localhost --timeout 60s --fingerprint "$(pqkx id)"')
 
