@@ -2,11 +2,20 @@ import json
 import os
 import re
 import shlex
-import shutil
 import uuid
 
 import pytest
-from engine import ARCHITECTURES, NATIVE, ROOT, SANDBOX, await_listening, docker, run, wait_until
+from engine import (
+    ARCHITECTURES,
+    NATIVE,
+    ROOT,
+    SANDBOX,
+    await_listening,
+    compose_command,
+    docker,
+    run,
+    wait_until,
+)
 
 # The processors of the Pi 3, the Pi 4 and the Pi 2. QEMU's default has every extension.
 MODELS = {"arm64": ["cortex-a53", "cortex-a72"], "armhf": ["cortex-a7"]}
@@ -77,8 +86,7 @@ def test_processor_model_takes_effect(arch, model):
 
 
 def test_compose_example_delivers_a_key_and_again_after_a_restart():
-    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    compose += ["-f", ROOT / "deploy/compose.yaml", "-p", f"pqkx-test-{uuid.uuid4().hex[:8]}"]
+    compose = compose_command("deploy/compose.yaml")
     env = {**os.environ, "PQKX_IMAGE": f"pqkx:{NATIVE}"}
     try:
         for _ in range(2):
