@@ -10,22 +10,27 @@
 
 namespace pqkx::server {
 
-// Runs at most `slots` jobs at once. The rest wait, and their sources take turns, so a job waits
-// for one job of each other source however many those have queued. Nothing is refused: the limit
-// on calls bounds the queue. Thread-safe.
+// Lets at most `slots` jobs be under way. The rest wait, and their sources take turns, so a job
+// waits for one job of each other source however many those have queued. Nothing is refused: the
+// limit on calls bounds the queue. Thread-safe.
 class FairQueue {
  public:
   using Job = std::function<void()>;
 
-  // `launch` runs a job, on the calling thread or on another.
+  // `launch` hands a job to another thread.
   FairQueue(size_t slots, std::function<void(Job)> launch)
       : free_slots_(slots), launch_(std::move(launch)) {}
 
   void Submit(const Source& source, Job job);
 
+  // A job is over, and its slot is free.
+  void Release();
+
+  // Whatever the number of slots.
+  void LaunchAll();
+
  private:
-  // Empty if nothing waits, and then the caller has given up its slot.
-  Job Next();
+  void LaunchNext();
 
   std::mutex mutex_;
   size_t free_slots_;

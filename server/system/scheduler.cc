@@ -8,13 +8,18 @@ namespace {
 // Jobs from two callers that come closer together than this are competing for the loop.
 constexpr auto kCompetitionGap = std::chrono::microseconds(200);
 
+// A job holds its slot until the loop has taken its result. Else workers that outrun the loop would
+// move a flood from the fair queue into the loop's own, which is not fair. This many keep a worker
+// busy meanwhile.
+constexpr size_t kFastSlotsForAThread = 4;
+
 }  // namespace
 
-Scheduler::Lane::Lane(size_t threads)
-    : pool(threads), queue(threads, [this](Job job) { pool.Post(std::move(job)); }) {}
+Scheduler::Lane::Lane(size_t threads, size_t slots)
+    : pool(threads), queue(slots, [this](Job job) { pool.Post(std::move(job)); }) {}
 
 Scheduler::Scheduler(async::Executor& loop, size_t threads)
-    : loop_(loop), fast_(threads), slow_(threads) {}
+    : loop_(loop), fast_(threads, kFastSlotsForAThread * threads), slow_(threads, threads) {}
 
 void Scheduler::Run(const Source& source, const void* caller, bool slow, Job work, Job done) {
   if (!slow) {
@@ -31,16 +36,22 @@ void Scheduler::Run(const Source& source, const void* caller, bool slow, Job wor
       done();
     };
   }
-  (slow ? slow_ : fast_)
-      .queue.Submit(source, [this, work = std::move(work), done = std::move(done)]() mutable {
-        work();
-        loop_.Post(std::exchange(done, nullptr));  // What it holds must be destroyed on the loop.
-      });
+  FairQueue& queue = (slow ? slow_ : fast_).queue;
+  queue.Submit(source, [this, &queue, work = std::move(work), done = std::move(done)]() mutable {
+    work();
+    // What `done` holds must be destroyed on the loop.
+    loop_.Post([&queue, done = std::exchange(done, nullptr)] {
+      queue.Release();
+      done();
+    });
+  });
 }
 
 void Scheduler::Join() {
-  fast_.pool.Join();
-  slow_.pool.Join();
+  for (Lane* lane : {&fast_, &slow_}) {
+    lane->queue.LaunchAll();
+    lane->pool.Join();
+  }
 }
 
 }  // namespace pqkx::server

@@ -23,7 +23,7 @@ class Scheduler final : public Workers {
 
  private:
   struct Lane {
-    explicit Lane(size_t threads);
+    Lane(size_t threads, size_t slots);
     net::WorkerPool pool;
     FairQueue queue;
   };

@@ -55,11 +55,14 @@ TEST(FairQueue, SourcesTakeTurnsHoweverMuchOneHasQueued) {
   for (const char source : std::string("aaaaabbc")) {
     queue.Submit({source}, [&order, source] { order += source; });
   }
-  ASSERT_EQ(launched.size(), 1U);
-  launched[0]();
+  for (size_t job = 0; job < 8; ++job) {
+    launched.back()();
+    ASSERT_EQ(launched.size(), job + 1);  // Running is not enough to free the slot.
+    queue.Release();
+  }
   EXPECT_EQ(order, "aabcabaa");
   queue.Submit("a", [] {});
-  EXPECT_EQ(launched.size(), 2U);  // The slot was given back.
+  EXPECT_EQ(launched.size(), 9U);  // The slot was given back.
 }
 
 TEST(Scheduler, ALoneCallersFastSchemeNeverLeavesTheLoop) {
@@ -70,6 +73,27 @@ TEST(Scheduler, ALoneCallersFastSchemeNeverLeavesTheLoop) {
   for (int step = 0; step < 100; ++step) scheduler.Run("a", &stream, false, [] {}, [&] { ++done; });
   EXPECT_EQ(done, 100);
   scheduler.Join();
+}
+
+TEST(Scheduler, WorkersNeverRunFarAheadOfTheLoop) {
+  net::Reactor loop;
+  Scheduler scheduler(loop, 2);
+  constexpr int kJobs = 200;
+  std::atomic<int> worked = 0;
+  int done = 0;
+  int furthest = 0;
+  for (int job = 0; job < kJobs; ++job) {
+    scheduler.Run(
+        "a", nullptr, /*slow=*/true, [&] { ++worked; },
+        [&] {
+          furthest = std::max(furthest, worked - ++done);
+          if (done == kJobs) loop.Stop();
+        });
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  loop.Run();
+  scheduler.Join();
+  EXPECT_LE(furthest, 2);
 }
 
 TEST(Scheduler, CompetingCallersUseEveryWorker) {
