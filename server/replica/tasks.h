@@ -15,7 +15,7 @@ class Tasks {
 
   // `done` runs exactly once, perhaps before this returns.
   template <typename T>
-  void Start(async::Task<T> task, std::type_identity_t<async::Callback<T>> done = [](T) {}) {
+  void Start(async::Task<T> task, std::type_identity_t<async::Callback<T>> done = [](const T&) {}) {
     if (closed_) return done(*closed_);
     const auto entry = running_.emplace(running_.end());
     entry->done = std::make_shared<async::Callback<T>>(std::move(done));

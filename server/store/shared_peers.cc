@@ -186,10 +186,9 @@ void SharedPeers::Reconcile(const std::string& name) {
       node_.RefreshPeers(name);
       if (files_.contains(name)) files_.at(name).erased = false;
     });
-  } else if (file && file->joined && !file->served && !std::exchange(file->erased, true)) {
+  } else if (!file || (file->joined && !file->served)) {  // A copy may also be on its way.
+    if (file) file->erased = true;
     copies_.Set(path, std::nullopt);
-  } else if (!file && !stands) {
-    copies_.Set(path, std::nullopt);  // In case a copy is on its way.
   }
 }
 

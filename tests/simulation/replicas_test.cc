@@ -54,7 +54,7 @@ class Replicas {
     const KeyId id = key.id;
     std::optional<Status> stored;
     (*this)[number].store.Put(peer, "job", std::move(key), quota,
-                              [&](auto status) { stored = status; });
+                              [&](const Status& status) { stored = status; });
     time.RunFor(1min, [&] { return stored.has_value(); });
     stored.value().value();
     return id;
