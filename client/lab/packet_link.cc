@@ -1,5 +1,6 @@
 #include "lab/packet_link.h"
 
+#include <arpa/inet.h>
 #include <net/ethernet.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
@@ -9,6 +10,8 @@
 
 #include <algorithm>
 #include <cstring>
+
+#include "lab/private_network.h"
 
 namespace pqkx::lab {
 namespace {
@@ -51,10 +54,9 @@ std::optional<Clock::time_point> PacketLane::Send(Clock::time_point now, size_t 
   return last_arrival_ = std::max(last_arrival_, arrival);
 }
 
-PacketLink::PacketLink(int tap, uint16_t far_port, const EmulatedLink& link, int turn)
+PacketLink::PacketLink(int tap, const EmulatedLink& link, int turn)
     : tap_(tap),
       stop_(eventfd(0, EFD_CLOEXEC)),
-      far_port_(far_port),
       up_{PacketLane(link, 2 * turn)},
       down_{PacketLane(link, 2 * turn + 1)} {
   if (!stop_) throw std::system_error(errno, std::generic_category(), "starting the link");
@@ -93,13 +95,12 @@ void PacketLink::TakeFrames() {
   for (ssize_t size; (size = recv(tap_.get(), frame.data(), frame.size(), MSG_DONTWAIT)) > 0;) {
     FrameHeaders headers;
     std::memcpy(&headers, frame.data(), sizeof headers);
-    // Both checksums are sums, which the swap leaves as they are.
-    const uint32_t source = headers.ip.saddr;
-    headers.ip.saddr = headers.ip.daddr;
-    headers.ip.daddr = source;
+    const bool up = headers.ip.saddr == inet_addr(kNearSide.own);
+    const Side& receiver = up ? kFarSide : kNearSide;
+    headers.ip.saddr = inet_addr(receiver.other);
+    headers.ip.daddr = inet_addr(receiver.own);
     std::memcpy(frame.data(), &headers, sizeof headers);
 
-    const bool up = ntohs(headers.tcp.dest) == far_port_;
     const size_t bytes = ntohs(headers.ip.tot_len);
     Way& way = up ? up_ : down_;
     const auto arrival =

@@ -33,7 +33,7 @@ class PacketLane {
 
 class PacketLink {
  public:
-  // As the caller sees them, with what was lost.
+  // As the near side sees them, with what was lost.
   struct Counts {
     int64_t sent = 0;
     int64_t received = 0;
@@ -41,8 +41,8 @@ class PacketLink {
     int64_t lost = 0;
   };
 
-  // Takes over `tap`, from InPrivateNetwork. What goes to `far_port` is the caller's.
-  PacketLink(int tap, uint16_t far_port, const EmulatedLink& link, int turn);
+  // Takes over `tap`, from InPrivateNetwork.
+  PacketLink(int tap, const EmulatedLink& link, int turn);
   ~PacketLink();
 
   Counts counts() const;
@@ -62,7 +62,6 @@ class PacketLink {
 
   const config::Descriptor tap_;
   const config::Descriptor stop_;
-  const uint16_t far_port_;
   Way up_;
   Way down_;
   mutable std::mutex mutex_;

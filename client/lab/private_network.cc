@@ -76,10 +76,10 @@ void MakeDevices(int mtu) {
   }
 }
 
-void MakeRoute() {
+void AddSide(const Side& side) {
   Configure(RTM_NEWADDR,
             Raw(ifaddrmsg{.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = kWireIndex}) +
-                Attribute(IFA_LOCAL, Raw(inet_addr(kNearAddress))),
+                Attribute(IFA_LOCAL, Raw(inet_addr(side.own))),
             "adding an address");
   // CUBIC is what Debian and Pi OS use, whatever this machine does.
   Configure(RTM_NEWROUTE,
@@ -88,7 +88,8 @@ void MakeRoute() {
                       .rtm_table = RT_TABLE_MAIN,
                       .rtm_scope = RT_SCOPE_LINK,
                       .rtm_type = RTN_UNICAST}) +
-                Attribute(RTA_DST, Raw(inet_addr(kFarAddress))) +
+                Attribute(RTA_DST, Raw(inet_addr(side.other))) +
+                Attribute(RTA_PREFSRC, Raw(inet_addr(side.own))) +
                 Attribute(RTA_OIF, Raw(kWireIndex)) +
                 Attribute(RTA_METRICS, Attribute(RTAX_CC_ALGO, "cubic")),
             "adding a route that uses CUBIC (the kernel's module tcp_cubic)");
@@ -152,7 +153,8 @@ void InPrivateNetwork(int mtu, const std::function<void(int tap)>& build) {
   std::async(std::launch::async, [&] {
     Checked(unshare(CLONE_NEWNET), "making a network namespace");
     MakeDevices(mtu);
-    MakeRoute();
+    AddSide(kNearSide);
+    AddSide(kFarSide);
     build(OpenTap());
   }).get();
 }

@@ -1,9 +1,9 @@
 // A network namespace whose every packet passes through this process. It needs no root, no device
 // file and no other program.
 //
-// The namespace has one address, kNearAddress, on one end of a veth pair. What it sends to
-// kFarAddress comes out of the other end, the tap. A frame that is written back with the two
-// addresses swapped arrives as if from kFarAddress, so one kernel plays both hosts.
+// One kernel plays both hosts. Their addresses are on one end of a veth pair, and what they send
+// comes out of the other end, the tap. A frame that is written back with the other host's addresses
+// arrives there.
 #pragma once
 
 #include <functional>
@@ -12,9 +12,16 @@
 
 namespace pqkx::lab {
 
-// From the block that RFC 5737 keeps for examples. Nothing leaves the namespace.
-inline constexpr const char* kNearAddress = "192.0.2.1";
-inline constexpr const char* kFarAddress = "192.0.2.2";
+// How one host sees the link. Each has its own pair, since TCP remembers round trips by address.
+struct Side {
+  const char* own;
+  const char* other;
+};
+
+// From the block that RFC 5737 keeps for examples; nothing leaves the namespace. The pairs have the
+// same sum, so trading one for the other leaves a packet's checksums right.
+inline constexpr Side kNearSide{"192.0.2.1", "192.0.2.4"};
+inline constexpr Side kFarSide{"192.0.2.3", "192.0.2.2"};
 
 // Gains the right to make such networks, if need be by entering a user namespace, or says what the
 // system lacks. The process must not have started a thread yet. Its access to files is unchanged.

@@ -40,7 +40,17 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
         direction_(direction),
         timer_(to_->get_executor()) {}
 
+  // Until Start, keeps what the sender writes, each write apart.
+  void ReadAhead() {
+    held_ = true;
+    Read();
+  }
+
   void Start(Clock::time_point when) {
+    if (std::exchange(held_, false)) {
+      if (!chunks_.empty()) AwaitArrival();
+      return;
+    }
     timer_.expires_at(when);
     timer_.async_wait([self = shared_from_this()](error_code) { self->Read(); });
   }
@@ -65,7 +75,7 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
     in_flight_ += size;
     chunks_.push_back(
         {direction_.lane.Send(Clock::now(), size), Bytes(buffer_.begin(), buffer_.begin() + size)});
-    if (chunks_.size() == 1) AwaitArrival();
+    if (chunks_.size() == 1 && !held_) AwaitArrival();
     paused_ = size > 0 && in_flight_ >= kMostInFlight;
     if (size > 0 && !paused_) Read();
   }
@@ -104,6 +114,7 @@ class Pipe : public std::enable_shared_from_this<Pipe> {
   std::array<uint8_t, 16 << 10> buffer_;
   std::deque<Chunk> chunks_;
   size_t in_flight_ = 0;
+  bool held_ = false;
   bool paused_ = false;
 };
 
@@ -141,16 +152,23 @@ class Relay::Forwarder {
 
   void Dial(const SharedSocket& client) {
     auto server = std::make_shared<tcp::socket>(io_);
+    auto up = std::make_shared<Pipe>(client, server, up_);
+    // A real client's first writes leave in packets of their own. On a slow link TCP's timers, and
+    // so what it sends twice, depend on that.
+    if (link_ == EmulatedLink()) up->ReadAhead();
     asio::async_connect(*server, targets_,
                         [=, this](error_code error, const tcp::endpoint& reached) {
-                          if (error) return;
+                          if (error) {
+                            client->close(error);
+                            return;
+                          }
                           // So that no later connection is charged for trying an address that does
                           // not answer.
                           std::iter_swap(targets_.begin(), std::ranges::find(targets_, reached));
                           client->set_option(tcp::no_delay(true), error);
                           server->set_option(tcp::no_delay(true), error);
                           const Established established(link_, Clock::now());
-                          std::make_shared<Pipe>(client, server, up_)->Start(established.client);
+                          up->Start(established.client);
                           std::make_shared<Pipe>(server, client, down_)->Start(established.server);
                         });
   }
@@ -180,9 +198,9 @@ Relay::Relay(const client::Address& target, const EmulatedLink& link, int turn)
   }
   InPrivateNetwork(link.packets->mtu, [&](int tap) {
     config::Descriptor owned(tap);
-    far_ = std::make_unique<Forwarder>(kNearAddress, EmulatedLink());
-    packet_link_ = std::make_unique<PacketLink>(owned.Release(), far_->port(), link, turn);
-    near_->Start({kFarAddress, far_->port()});
+    far_ = std::make_unique<Forwarder>(kFarSide.own, EmulatedLink());
+    packet_link_ = std::make_unique<PacketLink>(owned.Release(), link, turn);
+    near_->Start({kNearSide.other, far_->port()});
   });
   far_->Start(target);
 }
