@@ -120,12 +120,10 @@ Error Refused(std::string_view cause) {
       Reason::kPermissionDenied,
       "a link with loss, jitter or an MTU needs a network namespace, and this system refuses one (",
       cause,
-      ").\nRun this with sudo, or allow user namespaces:\n"
-      "  Debian, Pi OS  sudo sysctl kernel.unprivileged_userns_clone=1 "
-      "user.max_user_namespaces=1000\n"
-      "  Ubuntu         sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\n"
-      "  Docker         docker run --security-opt seccomp=unconfined, and not under QEMU\n"
-      "The other links, such as `--link lte`, need none of this");
+      "). Run this with sudo, or allow user namespaces: on Debian with `sysctl "
+      "kernel.unprivileged_userns_clone=1 user.max_user_namespaces=1000`, on Ubuntu with `sysctl "
+      "kernel.apparmor_restrict_unprivileged_userns=0`, and in Docker with `--security-opt "
+      "seccomp=unconfined`, though not under QEMU. Other links, such as lte, need none of this");
 }
 
 }  // namespace
