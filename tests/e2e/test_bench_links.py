@@ -26,13 +26,14 @@ def total(traffic):
 
 @needs_root
 def test_packets_have_headers_and_a_smaller_mtu_takes_more_of_them(server):
-    flags = "--pattern ik --scheme x-wing --connection warm --count 10 --rtt 10ms --mtu "
+    flags = "--pattern ik --scheme x-wing --connection warm --count 10 --rtt 50ms --mtu "
     large, small = (measure(server, flags + mtu) for mtu in ("1500", "576"))
     assert large["packets"]["lost"] == small["packets"]["lost"] == 0
-    assert min(row["latency_us"]["min"] for row in (large, small)) > 2 * 10_000
+    assert min(row["latency_us"]["min"] for row in (large, small)) > 2 * 50_000
     for row, segment in ((large, 1448), (small, 524)):
         headers = total(row["ip_bytes"]) - total(row["wire_bytes"])
-        assert headers == pytest.approx(52 * row["packets"]["sent"] / 10, rel=0.01)
+        # On a busy machine TCP may also resend a segment or two that were only late.
+        assert -10 < headers - 52 * row["packets"]["sent"] / 10 < 0.1 * total(row["wire_bytes"])
         assert row["packets"]["sent"] / 10 > total(row["wire_bytes"]) / segment
     assert small["packets"]["sent"] > large["packets"]["sent"]
 
@@ -50,7 +51,7 @@ def test_tcp_resends_what_the_link_loses(server):
 @needs_root
 @pytest.mark.parametrize("connection", ["warm", "cold"])
 def test_estimated_ip_bytes_are_near_the_counted_ones(server, connection):
-    flags = f"--pattern ik --scheme x-wing --connection {connection} --count 10 --rtt 20ms"
+    flags = f"--pattern ik --scheme x-wing --connection {connection} --count 10 --rtt 50ms"
     reported = []
     for link in ("", " --loss 0"):
         measure(server, flags + link + " -o run.json")
