@@ -71,6 +71,14 @@ client::HandshakeOptions OptionsFor(const HandshakePlan& plan, const Kem* kem,
   return options;
 }
 
+// A change in either host's load can outweigh the differences between schemes, so the rows take
+// turns. Each turn costs a connection and a warm-up.
+int TurnsOn(const EmulatedLink& link, const Effort& effort, int concurrency) {
+  if (link.rtt_us >= kSlowRoundTripUs) return 1;
+  if (link.rtt_us <= 10'000) return std::clamp(effort.most / (25 * concurrency), 1, 4);
+  return std::clamp(effort.least / (3 * concurrency), 1, 6);
+}
+
 // Every row, and the order in which they take turns.
 struct Schedule {
   struct Step {
@@ -95,10 +103,7 @@ struct Schedule {
                                          connection, plan.concurrency, effort});
         }
       }
-      // On a fast link, a change in either host's load outweighs the differences between schemes,
-      // so the rows take turns. On a slow one it does not, and each turn would cost round trips.
-      const int worthwhile = effort.most / (25 * plan.concurrency);
-      const int turns = link.rtt_us <= 10'000 ? std::clamp(worthwhile, 1, 4) : 1;
+      const int turns = TurnsOn(link, effort, plan.concurrency);
       const size_t at_once =
           link.rtt_us >= kSlowRoundTripUs ? kMostConnectionsAtOnce / plan.concurrency : 1;
       for (int turn = 1; turn <= turns; ++turn) AddTurn(first, 1.0 * turn / turns, at_once);

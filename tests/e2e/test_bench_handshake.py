@@ -134,6 +134,15 @@ def test_concurrency_shares_the_count_among_connections(server, proxy):
     assert max(sent) < 0.75 * sum(sent)
 
 
+def test_rows_take_turns_on_a_slower_link_too(server, proxy):
+    bench(
+        server,
+        proxy.address,
+        "--scheme ml-kem-512,ml-kem-1024 --connection warm --count 6 --rtt 11ms",
+    )
+    assert [flow.sent > 4 * 1568 for flow in proxy.carrying(4 * 800)] == [False, True] * 2
+
+
 def test_no_handshake_is_faster_than_the_emulated_link(server):
     run = bench(server, server.address, "--scheme ml-kem-512 --count 2 --rtt 20ms --rate 800kbit")
     assert run["emulated"]
