@@ -9,7 +9,7 @@
 #   PQKX_IMAGE     what deploy/build-images made                       pqkx:amd64
 #   PQKX_BASE      Debian 13; pqkx-base:trixie-ARCH after --bootstrap  debian:trixie-slim
 #   PQKX_PUBLISH   where peers call: PORT or ADDRESS:PORT              7448
-#   PQKX_NET       the start of a free /24, outside Docker's own pools  10.74.48
+#   PQKX_NET       the start of a free /24, outside Docker's pools     10.74.48
 
 x-sandbox: &sandbox
   read_only: true

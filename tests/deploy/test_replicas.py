@@ -135,8 +135,17 @@ def test_without_a_quorum_the_replicas_leave_the_balancer_and_then_return(exampl
     example.assert_each_claims_a_key_once(REPLICAS)
 
 
-def test_the_identity_and_the_peer_outlast_the_containers(example):
+def test_the_identity_and_the_peer_outlast_the_containers_and_the_certificates(example):
+    def on_replica(*command):
+        return docker("exec", example.containers["replica-1"], *command)
+
+    authority = on_replica("cat", "/etc/pqkx/etcd/ca.pem")
+    example.compose("run", "--rm", "-T", "certificates")
+    assert on_replica("cat", "/etc/pqkx/etcd/ca.pem") == authority
+
+    on_replica("rm", "-r", "/etc/pqkx/etcd")
     example.compose("down")
     example.up()
+    assert on_replica("cat", "/etc/pqkx/etcd/ca.pem") != authority
     example.pqkx("peer", "peer set hub --endpoint " + example.compose("port", "haproxy", "7448"))
     example.assert_each_claims_a_key_once(REPLICAS)
