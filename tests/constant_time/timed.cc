@@ -38,7 +38,7 @@ Bytes RandomBytes(size_t size) {
   return bytes;
 }
 
-Trial OnRandomness(std::string name, size_t size, auto operation) {
+Trial OnRandomness(std::string name, size_t size, const auto& operation) {
   return {std::move(name), Bytes(size), [size] { return RandomBytes(size); },
           [operation](ByteView input) {
             return
