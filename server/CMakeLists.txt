@@ -115,7 +115,7 @@ add_executable(pqkxd main.cc)
 target_link_libraries(pqkxd PRIVATE pqkx_server CLI11::CLI11 spdlog::spdlog)
 # CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
 # library's templates for the whole program.
-target_compile_options(pqkxd PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_options(pqkxd PRIVATE $<$<NOT:$<CONFIG:Debug,Sanitize>>:-O1>)
 
 # In a batch of sources, GCC takes a lambda in a coroutine for a header's misuse of a local type.
 target_compile_options(pqkx_replica PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
