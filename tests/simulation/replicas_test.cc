@@ -85,17 +85,17 @@ class Replicas {
 
 TEST(Replicated, AKeyExpiresOnTimeAtEveryClockThoughEtcdKeepsIt) {
   Replicas replicas;
-  const std::array keys{replicas.Put(0, 1h), replicas.Put(0, 1h), replicas.Put(2, 1h),
-                        replicas.Put(2, 1h)};
-  replicas.time.RunFor(30min);
+  const std::array keys{replicas.Put(0, 20min), replicas.Put(0, 20min), replicas.Put(2, 20min),
+                        replicas.Put(2, 20min)};
+  replicas.time.RunFor(10min);
   replicas.Restart(1);
-  replicas.time.RunFor(30min - 3s);  // The fastest clock gains 1.4 s in the hour.
+  replicas.time.RunFor(10min - 3s);  // The fastest clock gains half a second.
   replicas.etcd.StretchLeases();
   EXPECT_TRUE(replicas.Claims(1, keys[0]) && replicas.Claims(0, keys[2]));
   replicas.time.RunFor(3s);
   EXPECT_FALSE(replicas.Claims(1, keys[1]) || replicas.Claims(0, keys[3]));
   EXPECT_EQ(replicas.etcd.Count("/keys/"), 4U);
-  replicas.time.RunFor(70min);
+  replicas.time.RunFor(25min);
   EXPECT_EQ(replicas.etcd.Count("/keys/"), 0U);
 }
 

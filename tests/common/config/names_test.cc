@@ -18,7 +18,7 @@ std::string Advice(std::string_view name) { return FindKem(name).error().message
 // The names of the chosen schemes, or the error. No tier holds ml-kem-512.
 std::string Chosen(std::string_view list) {
   const std::array among{*FindKem("x-wing"), *FindKem("ml-kem-512"), *FindKem("ml-kem-768"),
-                         *FindKem("mlwr-p3"), *FindKem("sike-p751")};
+                         *FindKem("mlwr-p3"), *FindKem("rsa-3072")};
   const auto chosen =
       ChooseSchemes(list, among, [](const Kem& kem) { return kem.name() != "ml-kem-512"; });
   if (!chosen) return chosen.error().message();
@@ -61,8 +61,8 @@ TEST(Suggestion, IsANearSpellingOrNothing) {
 TEST(SchemeList, ChoosesByTierOrByName) {
   EXPECT_EQ(Chosen(""), "x-wing ml-kem-768 mlwr-p3 ");
   EXPECT_EQ(Chosen("standard research"), Chosen(""));
-  EXPECT_EQ(Chosen("insecure, MLKEM512"), "ml-kem-512 sike-p751 ");
-  EXPECT_EQ(Chosen("all"), "x-wing ml-kem-512 ml-kem-768 mlwr-p3 sike-p751 ");
+  EXPECT_EQ(Chosen("insecure, MLKEM512"), "ml-kem-512 rsa-3072 ");
+  EXPECT_EQ(Chosen("all"), "x-wing ml-kem-512 ml-kem-768 mlwr-p3 rsa-3072 ");
   EXPECT_THAT(Chosen("standrad"), HasSubstr("did you mean 'standard'?"));
   EXPECT_THAT(Chosen("saber"), HasSubstr("cannot allow 'saber'"));
   EXPECT_THAT(Chosen(" , "), HasSubstr("allows no scheme"));
