@@ -42,6 +42,7 @@ add_library(pqkx_node STATIC
   node/pacer.cc
   node/peer.cc
   node/peer_replicated.cc
+  node/peer_rotation.cc
   node/responder_session.cc
   node/stream_table.cc
   store/key_counts.cc
