@@ -9,6 +9,7 @@ import socket
 import urllib.request
 
 import pytest
+from fleet import peer_status
 from harness import PATIENCE_SECONDS, Process, run, wait_until
 
 ETCD = shutil.which(os.environ.get("PQKX_ETCD", "etcd"))
@@ -170,3 +171,21 @@ class Hub:
     def add_peer(self, other, *flags):
         for replica in self:
             replica.add_peer(other, *flags)
+
+
+def common_key(replicas, peer, unlike=None):
+    def agreed():
+        ids = {peer_status(each, peer.name)["key_id"] for each in replicas}
+        key_id = peer_status(peer, "hub")["key_id"]
+        return ids == {key_id} and key_id != unlike and key_id
+
+    return wait_until(agreed, "a rotating key at every replica")
+
+
+def new_caller(new_host, hub):
+    """A peer that has rotated with the hub once, and has instant keys."""
+    pi = new_host("pi").start(listen="off")
+    hub.add_peer(pi)
+    pi.add_peer(hub, "--rotate", "1h", "--instant")
+    common_key(hub, pi)
+    return pi

@@ -1,4 +1,4 @@
-"""What the tests of instant keys, invitations and new identities share."""
+"""What the tests of instant keys, invitations, new identities and replicas share."""
 
 from harness import wait_until
 
@@ -13,6 +13,14 @@ def join(host, token, name=None, **options):
 
 def peer_status(host, name):
     return next(peer for peer in host.json("status")["peers"] if peer["name"] == name)
+
+
+def peers_of(host):
+    return [peer["name"] for peer in host.json("status")["peers"]]
+
+
+def problems(host):
+    return "\n".join(host.json("status")["problems"])
 
 
 def wait_for_key(one, other, unlike=None):

@@ -1,0 +1,205 @@
+"""Replicas agree on who is a peer: joins, removals and invitations."""
+
+import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from etcds import Etcd, Hub, common_key, needs_etcd, new_caller
+from fleet import claims, invite, join, new_key, peer_status, peers_of, problems
+from harness import PQKXD, wait_until
+from relays import TcpRelay
+from wire import Client
+
+pytestmark = [pytest.mark.slow, needs_etcd]
+
+
+@pytest.fixture
+def hub(new_host, etcd):
+    return Hub(new_host, etcd.urls).start()
+
+
+@pytest.fixture
+def pi(new_host, hub):
+    return new_caller(new_host, hub)
+
+
+def test_a_removal_at_one_replica_holds_at_all_until_the_peer_is_added_again(hub, pi):
+    key = new_key(pi, hub, "--fresh")
+    hub[0].pqkx("peer", "remove", "pi")
+    assert [peers_of(each) for each in hub] == [[], [], []]
+    assert "'pi' was removed at another replica" in problems(hub[1])
+    hub[1].daemon.stop()
+    assert peers_of(hub[1].start()) == []
+    pi.pqkx("key", "new", "--peer", "hub", "--label", "test", "--fresh", status=1)
+
+    hub[0].add_peer(pi)
+    assert [peers_of(each) for each in hub] == [["pi"]] * 3
+    assert not any(claims(each, pi, key) for each in hub)
+    assert claims(hub[2], pi, new_key(pi, hub, "--fresh"))
+
+    hub[2].daemon.stop()
+    assert "have not been told" in hub[2].pqkx("peer", "remove", "pi", status=1).stderr
+    hub[2].start()
+    wait_until(lambda: "has other peers" in problems(hub[0]), "the difference")
+
+
+def test_a_name_that_means_another_host_after_a_restart_inherits_no_key(hub, pi, new_host):
+    key = new_key(pi, hub, "--fresh")
+    hub[1].daemon.stop()
+    hub[1].pqkx("peer", "set", "pi", "--fingerprint", new_host("other").fingerprint)
+    assert peer_status(hub[1].start(), "pi")["key_id"] is None
+    assert not claims(hub[1], pi, key)
+    assert claims(hub[0], pi, key)
+
+
+def test_wiping_a_replicas_folder_takes_nothing_from_the_others(hub, pi):
+    key = new_key(pi, hub, "--fresh")
+    (hub[0].dir / "identity.pem").unlink()
+    shutil.rmtree(hub[0].dir / "peers")
+    wait_until(lambda: not peers_of(hub[0]) and "identity's file is gone" in problems(hub[0]))
+    assert claims(hub[1], pi, key)
+
+
+def test_an_invitation_works_at_every_replica_and_its_uses_are_counted_once(hub, new_host):
+    made = hub[0].json("invite", "--endpoint", hub[1].address, "--uses", "2", "--instant")
+    pis = [new_host(f"pi-{n}").start(listen="off") for n in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        statuses = list(pool.map(lambda pi: join(pi, made["token"], status=None).returncode, pis))
+    assert sorted(statuses) == [0, 0, 1]
+    joined = [pi for pi, status in zip(pis, statuses, strict=True) if status == 0]
+    for replica in hub:
+        assert [each["name"] for each in replica.json("peer", "list")["peers"]] == [
+            pi.name for pi in joined
+        ]
+        assert replica.json("invite", "list")["invitations"][0]["state"] == "spent"
+    common_key(hub, joined[0])
+    assert claims(joined[0], hub, new_key(hub[2], joined[0]))
+
+    hub[0].daemon.stop()
+    hub[2].pqkx("peer", "remove", joined[0].name)
+    assert peers_of(hub[1]) == peers_of(hub[0].start()) == [joined[1].name]
+    assert "was removed" in join(joined[0], made["token"], status=1).stderr
+    again = invite(hub[1])
+    join(joined[0], again["token"])
+    common_key(hub, joined[0])
+
+    withdrawn = invite(hub[0])
+    hub[2].pqkx("invite", "revoke", withdrawn["id"])
+    assert "withdrawn" in join(new_host("late"), withdrawn["token"], status=1).stderr
+    for replica in hub:
+        wait_until(lambda replica=replica: not problems(replica), "health")
+
+
+def test_a_hub_becomes_replicas_with_the_peers_that_joined_it(new_host, etcd):
+    hub, pi = Hub(new_host, etcd.urls, size=2), new_host("pi").start(listen="off")
+    hub[0].etcd = None
+    made = invite(hub[0].start())
+    join(pi, made["token"])
+    hub[0].daemon.stop()
+    hub[0].etcd = etcd.urls
+    hub.start()
+    wait_until(lambda: peers_of(hub[1]) == ["pi"], "the peer")
+    common_key(hub, pi)
+    assert hub[1].json("invite", "list") == hub[0].json("invite", "list")
+
+
+def test_a_rotation_on_its_way_to_etcd_never_becomes_another_hosts(new_host, etcd):
+    with TcpRelay(etcd.members[0].port) as link:
+        [replica] = hub = Hub(new_host, f"http://{link.address}", size=1).start()
+        pi, other = new_host("pi").start(listen="off"), new_host("other").fingerprint
+        hub.add_peer(pi)
+        link.cut()
+        pi.add_peer(hub, "--rotate", "1h")
+        wait_until(lambda: peer_status(replica, "pi")["last_seen_seconds"] is not None, "Confirm")
+        (replica.dir / "peers/pi.toml").write_text(f'fingerprint = "{other}"')
+        wait_until(lambda: peer_status(replica, "pi")["fingerprint"] == other, "the new host")
+        link.heal()
+        wait_until(lambda: "configured peer" in (peer_status(pi, "hub")["last_error"] or ""))
+        assert peer_status(replica, "pi")["key_id"] is None
+
+
+def test_a_peers_keys_outlast_its_new_identity_and_a_restart_of_each_replica(hub, pi):
+    keys = [new_key(pi, hub), new_key(pi, hub, "--fresh")]
+    new = pi.json("init", "--next")["fingerprint"]
+    for replica in hub:
+        assert "same at each" in replica.pqkx("peer", "set", "pi", "--next-fingerprint", new).stderr
+    pi.pqkx("init", "--switch")
+    for replica in hub:
+        replica.pqkx("peer", "set", "pi", "--fingerprint", new)
+        replica.daemon.stop()
+        replica.start()
+    assert all(claims(hub[n], pi, key) for n, key in enumerate(keys))
+
+
+@pytest.mark.parametrize(
+    "damage", [shutil.rmtree, lambda state: (state / "peers/pi.toml").write_text("")]
+)
+def test_damage_to_a_state_folder_is_mended_and_removes_nobody(new_host, etcd, damage):
+    hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
+    join(pi, invite(hub[1])["token"])
+    key, copy = new_key(pi, hub), hub[0].dir / "state/peers/pi.toml"
+    text = copy.read_text()
+    damage(hub[0].dir / "state")
+    wait_until(lambda: copy.exists() and copy.read_text() == text, "a new copy")
+    assert peers_of(hub[1]) == ["pi"]
+    assert claims(hub[0], pi, key)
+
+
+def test_a_replica_that_was_cut_off_undoes_no_later_removal(new_host, etcd):
+    with TcpRelay(etcd.members[0].port) as link:
+        hub = Hub(new_host, [f"http://{link.address}", etcd.urls], size=2).start()
+        hub.add_peer(new_host("pi"))
+        link.cut()
+        file = hub[0].dir / "peers/pi.toml"
+        file.rename(file.with_suffix(".away"))
+        wait_until(lambda: not peers_of(hub[0]), "the removal")
+        file.with_suffix(".away").rename(file)
+        wait_until(lambda: peers_of(hub[0]), "its return")
+        hub[1].pqkx("peer", "remove", "pi")
+        link.heal()
+        wait_until(lambda: hub[0].json("status")["etcd"]["serving"], "recovery")
+        Client(hub[0].socket).reload()  # It returns once all that was waiting has been sent.
+        assert peers_of(hub[0]) == []
+
+
+def test_what_is_withdrawn_stays_so_across_a_stop(new_host, etcd):
+    [replica] = Hub(new_host, etcd.urls, size=1).start()
+    made = invite(replica)
+    replica.daemon.stop()
+    (replica.dir / f"invitations/{made['id']}.toml").unlink()
+    assert "needs --etcd" in replica.run(PQKXD, "--listen", "off", status=1).stderr
+    replica.start()
+    assert "withdrawn" in join(new_host("late"), made["token"], status=1).stderr
+
+
+def test_an_etcd_from_a_backup_brings_back_no_key_and_no_peer(new_host, tmp_path):
+    with Etcd(tmp_path) as etcd:
+        hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
+        for host in pi, new_host("removed"):
+            join(host, invite(hub[0])["token"])
+        common_key(hub, pi)
+        key, [member] = new_key(pi, hub), etcd.members
+        member.process.stop(signal.SIGKILL)
+        shutil.copytree(member.data, tmp_path / "backup")
+        etcd.start(member)
+        wait_until(lambda: claims(hub[1], pi, key), "the claim")
+        hub[1].daemon.stop()
+        hub[1].start().pqkx("peer", "remove", "removed")
+        rotating = common_key(hub, pi)
+
+        member.process.stop(signal.SIGKILL)
+        shutil.rmtree(member.data)
+        (tmp_path / "backup").rename(member.data)
+        for replica in hub:
+            replica.daemon.send(signal.SIGSTOP)
+        etcd.start(member)
+        for _ in range(200):  # So that no revision is lower than before.
+            etcd.put("another program's", b"")
+        for replica in hub:
+            replica.daemon.send(signal.SIGCONT)
+            replica.daemon.wait_for("gone back to an earlier state")
+        common_key(hub, pi, unlike=rotating)
+        assert not any(claims(each, pi, key) for each in hub)
+        assert [peers_of(each) for each in hub] == [["pi"], ["pi"]]
+        wait_until(lambda: etcd.records("/removed/removed/"), "the removal's record")
