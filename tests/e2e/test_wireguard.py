@@ -299,7 +299,8 @@ def test_keys_go_on_when_the_metrics_cannot_be_written(host, wg, fake_daemon):
     for _ in range(2):
         wg.wait_for(fake_daemon.rotate())
     assert keeper.stop() == 0
-    assert keeper.stderr.count("cannot write") == 1
+    # The folder may go between the first write and its sync, which is then what fails.
+    assert len(re.findall("cannot (write|sync)", keeper.stderr)) == 1
 
 
 def test_stopping_is_a_failure_if_a_key_could_not_be_withdrawn(host, wg, fake_daemon):
