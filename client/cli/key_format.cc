@@ -1,7 +1,6 @@
 #include "cli/key_format.h"
 
-#include <fnmatch.h>
-
+#include <algorithm>
 #include <map>
 
 #include "cli/key.h"
@@ -76,21 +75,46 @@ SecretBytes KeyFormat::Text(std::span<const ShownKey> keys) const {
 }
 
 bool KeyFormat::Resembles(const SecretBytes& contents, size_t length) const {
-  if (kind_ == Kind::kJson) return AsText(contents.Expose()).starts_with(R"({"id":)");
-  if (kind_ == Kind::kRaw) return contents.size() == length;
-  std::string pattern;
+  std::string_view rest = AsText(contents.Expose());
+  if (kind_ == Kind::kJson) return rest.starts_with(R"({"id":)");
+  if (kind_ == Kind::kRaw) return rest.size() == length;
+  do {
+    if (!SkipOneKey(rest, length)) return false;
+  } while (is_list() && !rest.empty());
+  return rest.empty();
+}
+
+// Of a field it asks only what is true of every key's text: that no byte is a space or below one.
+bool KeyFormat::SkipOneKey(std::string_view& text, size_t length) const {
+  const auto width = [length](Field field, size_t name) -> size_t {
+    if (field == Field::kPeer) return name;
+    if (field == Field::kId) return 2 * KeyId().bytes.size();
+    if (field == Field::kHex) return 2 * length;
+    return field == Field::kBase64 ? (length + 2) / 3 * 4 : 0;
+  };
+
+  // Only the peer's name varies in width, so the end of the key's last line gives that.
+  size_t end = 0;
+  size_t fixed = 0;
+  size_t names = 0;
   for (const auto& [before, field] : pieces_) {
-    for (const char letter : before) pattern += {'\\', letter};
-    if (field == Field::kPeer) pattern += '*';
-    if (field == Field::kId) pattern.append(2 * KeyId().bytes.size(), '?');
-    if (field == Field::kHex) pattern.append(2 * length, '?');
-    if (field == Field::kBase64) pattern.append((length + 2) / 3 * 4, '?');
+    for (auto lines = std::ranges::count(before, '\n'); lines > 0; --lines) {
+      end = text.find('\n', end);
+      if (end++ == std::string_view::npos) return false;
+    }
+    fixed += before.size() + width(field, 0);
+    names += field == Field::kPeer ? 1 : 0;
   }
-  if (is_list()) pattern += '*';
-  output::SecretWriter terminated;
-  terminated << contents << std::string_view("\0", 1);
-  const SecretBytes text = terminated.Finish();
-  return fnmatch(pattern.c_str(), reinterpret_cast<const char*>(text.Expose().data()), 0) == 0;
+  if (end < fixed + names) return false;
+  const size_t name = names == 0 ? 0 : (end - fixed) / names;
+
+  for (const auto& [before, field] : pieces_) {
+    if (!text.starts_with(before)) return false;
+    const std::string_view value = text.substr(before.size(), width(field, name));
+    if (std::ranges::any_of(value, [](unsigned char byte) { return byte <= ' '; })) return false;
+    text.remove_prefix(before.size() + value.size());
+  }
+  return true;
 }
 
 }  // namespace pqkx::cli

@@ -44,6 +44,9 @@ class KeyFormat {
 
   KeyFormat(Kind kind, std::vector<Piece> pieces) : kind_(kind), pieces_(std::move(pieces)) {}
 
+  // Takes one key's lines off the front of `text`, if it starts with such.
+  bool SkipOneKey(std::string_view& text, size_t length) const;
+
   Kind kind_;
   std::vector<Piece> pieces_;
 };

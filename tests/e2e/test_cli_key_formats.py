@@ -60,6 +60,31 @@ def test_a_format_replaces_what_a_killed_run_left_but_no_other_file(host, fake_d
     assert file.read_text() == "door:00112233\n"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"# Notes\n\nSee {'a' * 64}\n",
+        f"pi {'a b ' * 16}\n",
+        f"pi {'a' * 64}\nand a line of the user's\n",
+        f" {'a' * 64}\n",
+    ],
+    ids=["a key further down", "as wide as a key", "a key and more", "no name"],
+)
+def test_a_peers_name_in_the_template_does_not_make_any_file_a_key_file(host, text):
+    file = host.folder / "notes"
+    file.write_text(text)
+    said = host.pqkx(*WATCH, "--template", "{peer} {hex}", "--out", file, status=1).stderr
+    assert "is not a key file" in said
+    assert file.read_text() == text
+
+
+def test_a_list_that_was_left_behind_is_replaced_whatever_its_names(host, fake_daemon):
+    file, key = host.folder / "keys", fake_daemon.rotate()
+    file.write_text("".join(f"[{name}]\n{name}-{'a' * 64}\n" for name in ["a", "pi-1", "x" * 64]))
+    watch(host, "--template", "[{peer}]", "--template", "{peer}-{hex}", "--out", file)
+    wait_until(lambda: key.secret.hex() in file.read_text())
+
+
 def test_on_standard_output_an_empty_line_means_no_key(host, fake_daemon):
     key = fake_daemon.rotate()
     watcher = watch(host, "--format", "hex")
