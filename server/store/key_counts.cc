@@ -39,7 +39,8 @@ Status KeyCounts::CheckRoom(const PeerId& peer, const KeyStore::Quota& quota,
                  " of your keys are waiting to be claimed, which is this host's "
                  "limits.keys_per_peer; claim some, or ask for shorter lifetimes");
   }
-  if (const size_t held = total_ + others_trees; held >= quota.in_all) {
+  if (const size_t held = total_ + std::min(others_trees, quota.share.Of(quota.in_all));
+      held >= quota.in_all) {
     return Error(Reason::kResourceExhausted, "this host holds ", held,
                  " keys, which is its limits.keys; claim some, or ask for shorter lifetimes");
   }

@@ -25,7 +25,8 @@ class KeyCounts {
   size_t total() const { return total_; }
   size_t Unclaimed(const PeerId& peer) const;
 
-  // The peer's own trees make way for its key, but no other peer's do.
+  // The peer's own trees make way for its key, but no other peer's do. Where there are shares,
+  // those count for one at most, so that they take nothing from an application's.
   Status CheckRoom(const PeerId& peer, const KeyStore::Quota& quota, size_t others_trees) const;
   Status CheckShare(const Share& share, size_t in_all, size_t more) const;
 

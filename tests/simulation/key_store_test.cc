@@ -22,7 +22,8 @@ class KeyStoreTest : public testing::TestWithParam<std::string> {
     SkipTo(at);
     Status stored = Error(Reason::kInternal);
     store.Put(peer, "db", {KeyId{{number}}, SecretNumber(number), time.Now() + lifetime},
-              {.per_peer = 2, .in_all = 3}, [&](const Status& status) { stored = status; });
+              {.per_peer = 2, .in_all = 3, .share = share},
+              [&](const Status& status) { stored = status; });
     SkipTo(at);
     return stored;
   }
@@ -52,6 +53,7 @@ class KeyStoreTest : public testing::TestWithParam<std::string> {
   MemoryStore memory{time};
   KeyStore& store = GetParam() == "memory" ? static_cast<KeyStore&>(memory) : replica.store;
   PeerId peer = PeerIdOf("first");
+  Share share;
 };
 
 INSTANTIATE_TEST_SUITE_P(, KeyStoreTest, testing::Values("memory", "etcd"),
@@ -91,6 +93,17 @@ TEST_P(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
   EXPECT_EQ(std::pair(store.Unclaimed(first), store.Unclaimed(peer)),
             std::pair(size_t{0}, size_t{1}));
   EXPECT_TRUE(Put(4, 10s));
+}
+
+TEST_P(KeyStoreTest, AnotherPeersTreesTakeNothingFromAnApplicationsShare) {
+  for (const uint8_t number : {1, 2, 3}) {
+    store.Plant(PeerIdOf("second"), {{KeyId{{number}}}, start + 10s}, {.per_peer = 3, .in_all = 3},
+                [](const Status& planted) { EXPECT_TRUE(planted); });
+    SkipTo(0s);
+  }
+  EXPECT_EQ(Put(1, 10s).error().reason(), Reason::kResourceExhausted);
+  share = {.app = "billing", .parts = 3};
+  EXPECT_TRUE(Put(1, 10s));
 }
 
 TEST_P(KeyStoreTest, ARequestIdRepeatsAClaimForThirtySecondsFromTheFirst) {
