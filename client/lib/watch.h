@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 
 #include "common/rpc/event_loop.h"
 #include "common/rpc/local_channel.h"
@@ -27,7 +28,8 @@ class UnseenKeys {
     for (v1::PeerKey& change : *response.mutable_changes()) {
       if (change.removed()) {
         peers_.erase(change.peer());
-        unseen_[change.peer()] = {.peer = change.peer(), .removed = true};
+        unseen_.erase(change.peer());
+        removed_.insert(change.peer());
       } else {
         Set(change.peer(), change.has_key() ? change.mutable_key() : nullptr);
       }
@@ -36,11 +38,18 @@ class UnseenKeys {
   }
 
   // The first state counts as news even if it has no peer, but only once it is whole.
-  bool has_news() const { return !is_first_ && (!was_taken_ || !unseen_.empty()); }
+  bool has_news() const {
+    return !is_first_ && (!was_taken_ || !unseen_.empty() || !removed_.empty());
+  }
 
+  // Removals come first and alone, or a new host's key under an old name would pass for a rotation.
   std::vector<PeerKey> Take() {
-    was_taken_ = true;
     std::vector<PeerKey> changes;
+    if (!std::exchange(was_taken_, true)) removed_.clear();
+    for (const std::string& name : std::exchange(removed_, {})) {
+      changes.push_back({.peer = name, .removed = true});
+    }
+    if (!changes.empty()) return changes;
     for (auto& [name, change] : std::exchange(unseen_, {})) {
       if (change.key) {
         change.key->expires_in =
@@ -73,6 +82,7 @@ class UnseenKeys {
   async::Executor& executor_;
   std::map<std::string, Peer> peers_;
   std::map<std::string, PeerKey> unseen_;
+  std::set<std::string> removed_;
   bool is_first_ = true;
   bool was_taken_ = false;
 };

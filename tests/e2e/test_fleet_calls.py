@@ -68,6 +68,17 @@ def test_ten_thousand_peers_come_on_one_stream_and_changes_follow(new_host):
         }
 
 
+def test_a_reader_that_is_behind_still_hears_that_a_name_has_another_host(server):
+    server.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64)
+    with pqkx.Client(server.socket) as client:
+        watch = client.watch_keys("test")
+        assert next(watch) == pqkx.PeerKey("pi", None)
+        server.pqkx("peer", "set", "pi", "--fingerprint", "b" * 64)
+        server.pqkx("peer", "add", "later", "--fingerprint", "c" * 64)
+        assert next(watch) == pqkx.PeerKey("pi", None, removed=True)
+        assert {next(watch), next(watch)} == {pqkx.PeerKey(name, None) for name in ("pi", "later")}
+
+
 def test_key_watch_keeps_one_list_for_all_the_peers_that_match(new_host):
     hub = new_host("hub").start()
     file = hub.folder / "keys"

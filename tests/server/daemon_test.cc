@@ -191,5 +191,21 @@ TEST(Daemon, TheClientListsBatchesAndFollowsEveryPeer) {
   EXPECT_EQ(watch.Next().error().reason(), Reason::kCancelled);
 }
 
+TEST(Daemon, AReaderThatIsBehindStillHearsThatANameHasAnotherHost) {
+  const RunningDaemon hub({*FindKem(kDefaultScheme)});
+  const RunningDaemon stolen({*FindKem(kDefaultScheme)});
+  const RunningDaemon successor({*FindKem(kDefaultScheme)});
+  const std::filesystem::path file = hub.AddPeer("pi", stolen);
+  client::FleetWatch watch = hub.Local().WatchKeys("test");
+  ASSERT_EQ(watch.Next()->size(), 1U);
+
+  std::filesystem::remove(file);
+  hub.Local().Reload().value();
+  hub.AddPeer("pi", successor);
+  hub.Local().Reload().value();
+  EXPECT_TRUE(watch.Next()->at(0).removed);
+  EXPECT_FALSE(watch.Next()->at(0).removed);
+}
+
 }  // namespace
 }  // namespace pqkx::server

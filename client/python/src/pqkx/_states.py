@@ -23,6 +23,7 @@ class States:
         self._newest: dict[str, tuple[str, bytes, float] | None] = {}
         self._shown_ids: dict[str, str | None] = {}
         self._unseen: OrderedDict[str, None] = OrderedDict()
+        self._removed: OrderedDict[str, None] = OrderedDict()
         self._expiries: list[tuple[float, str]] = []
 
     def hear(self, news: News) -> None:
@@ -32,6 +33,9 @@ class States:
             self._unseen[change.peer] = None
             if change.removed:
                 self._newest.pop(change.peer, None)
+                if change.peer in self._shown_ids:
+                    del self._shown_ids[change.peer]
+                    self._removed[change.peer] = None
             elif change.HasField("key"):
                 expires = expiry(change.key)
                 self._newest[change.peer] = (change.key.id, change.key.secret, expires)
@@ -47,13 +51,13 @@ class States:
         """The next change, as it stands now. Raises what ended the stream."""
         if self._failure:
             raise self._failure
+        # First, or a new host's key under an old name would pass for a rotation.
+        if self._removed:
+            return PeerKey(self._removed.popitem(last=False)[0], None, removed=True)
         self._note_expiries()
         while self._unseen:
             peer, _ = self._unseen.popitem(last=False)
             if peer not in self._newest:
-                if peer in self._shown_ids:
-                    del self._shown_ids[peer]
-                    return PeerKey(peer, None, removed=True)
                 continue
             key = self._key_in_force(peer)
             key_id = key.id if key else None
