@@ -132,9 +132,11 @@ Result<std::vector<ArithResult>> MeasureArith(std::vector<ArithTrial> trials, co
       return Error(Reason::kInternal, trial.experiment, ": ", trial.kernel->method, " on the ",
                    trial.backend, " back end gave a wrong result; please report this");
     }
-    const Summary ns = Summarize(timers[i].samples_ns());
+    const auto& samples = timers[i].samples_ns();
+    const Summary ns = Summarize(samples);
     results.push_back({trial.experiment, std::string(trial.kernel->method),
-                       std::string(trial.backend), ns.p50, ns.iqr()});
+                       std::string(trial.backend), ns.p50, ns.iqr(),
+                       static_cast<int>(samples.size()), PercentileInterval(samples, 50)});
   }
   return results;
 }

@@ -132,6 +132,8 @@ struct ArithResult {
   std::string backend;
   double time_ns = 0;  // The median.
   double iqr_ns = 0;
+  std::optional<int> count;  // Both none in a file of release 0.1.
+  std::optional<Interval> interval_ns;
 };
 
 struct SignResult {

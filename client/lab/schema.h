@@ -181,6 +181,8 @@ void Fields(Is<ArithResult> auto& row, auto&& visit) {
   visit("backend", row.backend);
   visit("time_ns", row.time_ns);
   visit("iqr_ns", row.iqr_ns);
+  visit("count", row.count);
+  visit("interval_ns", row.interval_ns);
 }
 
 void Fields(Is<SignResult> auto& row, auto&& visit) {

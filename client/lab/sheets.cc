@@ -100,12 +100,16 @@ std::vector<Sheet> SheetsOf(const std::vector<HandshakeResult>& rows) {
 }
 
 std::vector<Sheet> SheetsOf(const std::vector<ArithResult>& rows) {
-  const auto columns = Columns(2, {"METHOD", "BACK END", "MEDIAN (IQR)", "AGAINST THE FIRST"});
+  const auto columns = Columns(
+      2, {"METHOD", "BACK END", "MEDIAN (IQR)", "95% INTERVAL", "COUNT", "AGAINST THE FIRST"});
   std::vector<Sheet> sheets;
   for (const ArithResult& row : rows) {
     const ArithResult& first = *std::ranges::find(rows, row.experiment, &ArithResult::experiment);
+    std::optional<Interval> us;
+    if (row.interval_ns) us = {row.interval_ns->low / 1e3, row.interval_ns->high / 1e3};
     SheetNamed(sheets, {row.experiment, columns})
         .rows.push_back({row.method, row.backend, WithSpread({row.time_ns / 1e3, row.iqr_ns / 1e3}),
+                         IntervalText(us), row.count ? Whole(*row.count) : "-",
                          fmt::format("{:.2f} x", row.time_ns / first.time_ns)});
   }
   return sheets;
@@ -115,7 +119,11 @@ std::vector<Sheet> SheetsOf(const std::vector<SignResult>& rows) {
   Sheet sheet{"Median time (and interquartile range) for a 64-byte message, and bytes",
               Columns(1, {"SCHEME", "KEYGEN", "SIGN", "VERIFY", "PUBLIC KEY", "SIGNATURE", "KEYS",
                           "COUNT"})};
+  Sheet intervals{"95% intervals of those medians",
+                  Columns(1, {"SCHEME", "KEYGEN", "SIGN", "VERIFY"})};
   for (const SignResult& row : rows) {
+    intervals.rows.push_back({row.scheme, IntervalText(row.keygen.interval),
+                              IntervalText(row.sign.interval), IntervalText(row.verify.interval)});
     sheet.rows.push_back({row.scheme, WithSpread(row.keygen), WithSpread(row.sign),
                           WithSpread(row.verify), Whole(row.public_key_bytes),
                           Whole(row.signature_bytes), Whole(row.keys), Whole(row.count)});
@@ -125,7 +133,7 @@ std::vector<Sheet> SheetsOf(const std::vector<SignResult>& rows) {
     sheet.columns.push_back({"CATEGORY", output::Align::kRight});
     for (auto& cells : sheet.rows) cells.resize(sheet.columns.size(), "-");
   }
-  return {sheet};
+  return {sheet, intervals};
 }
 
 std::vector<Sheet> SheetsOf(const std::vector<Finding>& rows) {

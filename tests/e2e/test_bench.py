@@ -117,7 +117,7 @@ def test_a_mistake_is_refused_before_anything_is_measured(host, flags, status, m
 
 
 def test_arith_has_every_method_on_every_back_end(host):
-    run = host.json("bench", "arith", "--count", "1")
+    run = host.json("bench", "arith", "--count", "6")
     methods = {"FMMA", "Montgomery, one reduction", "Montgomery, two reductions", "Barrett"}
     methods |= {"Longa-Naehrig", "NTT", "Toom-Cook, then Karatsuba", "Karatsuba", "schoolbook"}
     backends = {"portable", run["environment"]["backend"].replace("avx512", "avx2")}
@@ -125,7 +125,9 @@ def test_arith_has_every_method_on_every_back_end(host):
     for backend in backends:
         assert {row["method"] for row in run["results"] if row["backend"] == backend} == methods
     assert sum("63215^95876795" in row["experiment"] for row in run["results"]) == 4
-    assert all(row["time_ns"] > 0 for row in run["results"])
+    for row in run["results"]:
+        assert 0 < row["interval_ns"]["low"] <= row["time_ns"] <= row["interval_ns"]["high"]
+        assert row["count"] == 6
 
 
 def test_papers_measures_every_claim_and_says_when_one_is_false(host):
