@@ -11,7 +11,9 @@ constexpr size_t kAlwaysSweepUpTo = 256;
 constexpr auto kSweepInterval = std::chrono::milliseconds(200);
 constexpr auto kAgeCheckInterval = std::chrono::seconds(1);
 
-// More than one Offer of the default scheme, and more than a peer's 16 Offers of a large one.
+// More than one Offer of the default scheme, and more than a peer's 16 Offers of a large one. A
+// peer's are counted by connection, since many may share an address. Strangers' are counted by
+// address, since an unfinished call is a few bytes on the wire and 17 KiB in memory.
 constexpr uint64_t kSuspectBytesOfAStranger = 8 << 10;
 constexpr uint64_t kSuspectBytesOfAPeer = 512 << 10;
 constexpr uint64_t kPingBytesASecond = 6;  // At the shortest keepalive. No session sees them.
@@ -78,7 +80,6 @@ std::vector<Source> ConnectionTable::ResetHeaviestSources(async::Time now) {
 std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, async::Time now) {
   std::map<Source, uint64_t> held;
   std::multimap<Source, int> descriptors;
-  uint64_t total = 0;
   for (const auto& [fd, record] : records_) {
     InboundConnection& connection = *record.connection;
     if (connection.is_peer != peers) continue;
@@ -87,14 +88,17 @@ std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, async::Time now) 
     if (connection.bytes_consumed > received) connection.bytes_consumed = received;
     const uint64_t bytes = received - std::min<uint64_t>(connection.bytes_consumed, received);
     const uint64_t age = (now - connection.opened) / std::chrono::seconds(1);
-    if (bytes < (peers ? kSuspectBytesOfAPeer + kPingBytesASecond * age : kSuspectBytesOfAStranger))
-      continue;
+    if (peers && bytes < kSuspectBytesOfAPeer + kPingBytesASecond * age) continue;
     held[connection.source] += bytes;
     descriptors.emplace(connection.source, fd);
-    total += bytes;
   }
   std::multimap<uint64_t, Source, std::greater<>> heaviest_first;
-  for (const auto& [source, bytes] : held) heaviest_first.emplace(bytes, source);
+  uint64_t total = 0;
+  for (const auto& [source, bytes] : held) {
+    if (bytes < kSuspectBytesOfAStranger) continue;
+    heaviest_first.emplace(bytes, source);
+    total += bytes;
+  }
 
   std::vector<Source> reset;
   uint64_t covered = 0;
@@ -104,6 +108,7 @@ std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, async::Time now) 
     const auto [first, last] = descriptors.equal_range(source);
     std::for_each(first, last, [this](const auto& entry) { Reset(entry.second); });
     reset.push_back(source);
+    last_cut_for_memory_ = now;
   }
   return reset;
 }

@@ -42,6 +42,7 @@ class ConnectionTable {
 
   // When the capacity last cost a caller its connection.
   async::Time last_refusal() const { return last_refusal_; }
+  async::Time last_cut_for_memory() const { return last_cut_for_memory_; }
 
  private:
   struct Record {
@@ -63,6 +64,7 @@ class ConnectionTable {
   uint64_t last_id_ = 0;
   async::Time next_sweep_;
   std::atomic<async::Time> last_refusal_ = async::Time::min();
+  std::atomic<async::Time> last_cut_for_memory_ = async::Time::min();
 };
 
 }  // namespace pqkx::server

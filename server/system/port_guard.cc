@@ -44,6 +44,8 @@ void PortGuard::SetLimits(const config::Limits& limits) {
 }
 
 std::optional<std::string> PortGuard::Problem(async::Time now) const {
+  const async::Time cut = connections_.last_cut_for_memory();
+  if (cut > connections_.last_refusal()) return RefusalProblem("memory_mib", memory_mib_, cut, now);
   return RefusalProblem(
       short_of_descriptors_ ? "connections, as lowered by `ulimit -n`" : "connections", capacity_,
       connections_.last_refusal(), now);

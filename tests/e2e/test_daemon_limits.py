@@ -119,6 +119,20 @@ def test_the_address_that_fills_the_memory_with_tiny_frames_is_cut_off(host):
     assert_serves(host)
 
 
+def test_the_address_that_fills_the_memory_with_unfinished_calls_is_cut_off(host):
+    limited(host, memory_mib=32)
+    with ExitStack() as cleanup:
+        for _ in range(300):  # Each sends less than an Offer of a large scheme.
+            with suppress(ConnectionError):
+                hog = cleanup.enter_context(Http2(host.port, "127.0.0.2"))
+                for _ in range(40):
+                    hog.open("/pqkx.v1.ExchangeService/GetInfo")
+                next(hog.frames(), None)
+        host.daemon.wait_for("127.0.0.2: closed its connections")
+    assert "limits.memory_mib (32)" in host.pqkx("status", "--check", status=1).stderr
+    assert_serves(host)
+
+
 def test_by_default_filling_the_memory_ends_no_stream_of_another_address(host):
     host.start()
     bystander = Client(host.address).stream()

@@ -72,6 +72,14 @@ TEST_F(Connections, WhatCountsIsWhatAStrangerHoldsNow) {
   EXPECT_THAT(table_.ResetHeaviestSources(kOpened), IsEmpty());
 }
 
+TEST_F(Connections, AStrangersBytesAddUpAcrossItsConnections) {
+  for (int i = 0; i < 5; ++i) Admit("spread", 20);
+  for (int i = 0; i < 5; ++i) Find("peers", Admit("peers", 20)).is_peer = true;
+  Admit("honest", 20);
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), ElementsAre("spread"));
+  EXPECT_THAT(table_.ResetHeaviestSources(kOpened), IsEmpty());
+}
+
 TEST_F(Connections, AgeCutsAllButThoseThatCarryARotation) {
   const int plain = Admit("a", 1);
   const int rotating = Admit("b", 1);
