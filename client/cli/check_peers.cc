@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <future>
 #include <thread>
 
 #include "cli/check_exposure.h"
@@ -36,18 +37,27 @@ std::vector<std::string> NumericAddresses(const std::string& host) {
 
 std::optional<std::string> RouteWarning(const client::Address& endpoint,
                                         const std::string& interface, uid_t daemon_user,
-                                        std::chrono::microseconds timeout) {
+                                        const CheckOptions& options) {
+  const std::string cannot_tell =
+      "cannot tell whether its endpoint is routed through " + interface + ": ";
+  // A lookup cannot be cancelled, so one that is too slow is left behind.
+  std::packaged_task look_up(NumericAddresses);
+  auto addresses = look_up.get_future();
+  std::thread(std::move(look_up), endpoint.host).detach();
+  if (options.timeout && addresses.wait_for(*options.timeout) != std::future_status::ready) {
+    return cannot_tell + endpoint.host + " is slow to look up";
+  }
+
   const std::string port = std::to_string(endpoint.port);
   std::optional<std::string> unknown;
   bool any_route = false;
-  for (const std::string& address : NumericAddresses(endpoint.host)) {
+  for (const std::string& address : addresses.get()) {
     const auto route = follower::RunProgram({"ip", "route", "get", address, "ipproto", "tcp",
                                              "dport", port, "uid", std::to_string(daemon_user)},
-                                            {}, timeout);
+                                            {}, options.local_timeout());
     any_route |= static_cast<bool>(route);
     if (!route) {
-      unknown = "cannot tell whether its endpoint is routed through " + interface + ": " +
-                route.error().message();
+      unknown = cannot_tell + route.error().message();
     } else if (AsText(route->Expose()).find(" dev " + interface + " ") != std::string::npos) {
       return fmt::format(
           "its endpoint {} is routed through {}, so once the key expires no new one can be agreed; "
@@ -81,8 +91,7 @@ Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_u
   Findings findings{ShakeHands(peer, own, options)};
   if (!peer.wireguard) return findings;
   for (const client::Address& endpoint : peer.endpoints) {
-    const auto warning =
-        RouteWarning(endpoint, peer.wireguard->interface, daemon_user, options.local_timeout());
+    const auto warning = RouteWarning(endpoint, peer.wireguard->interface, daemon_user, options);
     if (warning) findings.push_back({Verdict::kWarning, "peer " + peer.name, *warning});
   }
   return findings;

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>  // Boost 1.74's Asio uses std::exchange without it.
 
@@ -70,6 +71,8 @@ bool IsNumeric(const std::string& host) {
   return !not_numeric;
 }
 
+bool IsName(const client::Address& endpoint) { return !IsNumeric(endpoint.host); }
+
 // Lives on the dial thread.
 class Race : public std::enable_shared_from_this<Race> {
  public:
@@ -83,7 +86,7 @@ class Race : public std::enable_shared_from_this<Race> {
     if (next_endpoint_ < request_.endpoints.size())
       return Open(request_.endpoints[next_endpoint_++]);
     // An address that was silent may be the quickest to connect, and would win every race.
-    const bool others_pending = lookups_ > 0 || !attempts_.empty();
+    const bool others_pending = !lookups_.empty() || !attempts_.empty();
     if (others_pending && reactor_.Now() < others_until_) {
       return held_back_.Set(others_until_, [this] { shared_from_this()->Advance(); });
     }
@@ -106,7 +109,7 @@ class Race : public std::enable_shared_from_this<Race> {
       return Advance();
     }
     for (const int family : {AF_INET6, AF_INET}) {
-      ++lookups_;
+      lookups_.insert(&endpoint);
       resolver_.Find(endpoint.host, family,
                      [weak = weak_from_this(), &endpoint, family](const auto& answer) {
                        if (const auto self = weak.lock()) self->OnAnswer(endpoint, family, answer);
@@ -119,7 +122,8 @@ class Race : public std::enable_shared_from_this<Race> {
 
   void OnAnswer(const client::Address& endpoint, int family,
                 const Result<Resolver::Addresses>& answer) {
-    --lookups_;
+    lookups_.erase(lookups_.find(&endpoint));
+    TellAwaitedName();
     if (answer) {
       Add(endpoint, *answer);
     } else if (answer.error().reason() != Reason::kNotFound) {
@@ -127,12 +131,12 @@ class Race : public std::enable_shared_from_this<Race> {
       Add(endpoint, resolver_.LastAnswer(endpoint.host, family));
     }
     if (!attempts_.empty()) return Advance();
-    if (lookups_ > 0 && candidates_.empty()) return;
-    Pause(family == AF_INET && lookups_ > 0 ? kWaitForIpv6Answer : async::Duration());
+    if (!lookups_.empty() && candidates_.empty()) return;
+    Pause(family == AF_INET && !lookups_.empty() ? kWaitForIpv6Answer : async::Duration());
   }
 
   void AddLastAnswers() {
-    if (lookups_ == 0) return;
+    if (lookups_.empty()) return;
     for (const client::Address& endpoint : request_.endpoints) {
       for (const int family : {AF_INET6, AF_INET}) {
         Add(endpoint, resolver_.LastAnswer(endpoint.host, family));
@@ -168,10 +172,7 @@ class Race : public std::enable_shared_from_this<Race> {
 
   void Attempt(const Candidate& candidate) {
     tried_ipv6_last_ = candidate.target.address().is_v6();
-    if (const auto caller = caller_.lock()) {
-      const std::lock_guard lock(caller->mutex);
-      caller->awaited_name.clear();
-    }
+    tried_.insert(candidate.endpoint);
     // Not by Asio, which would leave it open in a child process.
     const int fd =
         socket(candidate.target.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -190,11 +191,27 @@ class Race : public std::enable_shared_from_this<Race> {
       self->attempts_.erase(attempt);
       self->OnFailure(candidate, error.message());
     });
+    TellAwaitedName();
     if (HasMoreToTry()) Pause(kHeadStart);
   }
 
+  // The first name that may yet give an address, unless one of its own is being tried meanwhile.
+  void TellAwaitedName() const {
+    const auto caller = caller_.lock();
+    if (!caller) return;
+    const std::lock_guard lock(caller->mutex);
+    caller->awaited_name.clear();
+    for (size_t i = 0; i < request_.endpoints.size() && caller->awaited_name.empty(); ++i) {
+      const client::Address& endpoint = request_.endpoints[i];
+      const bool pending = i < next_endpoint_ ? lookups_.contains(&endpoint) : IsName(endpoint);
+      if (pending && (attempts_.empty() || !tried_.contains(&endpoint))) {
+        caller->awaited_name = endpoint.host;
+      }
+    }
+  }
+
   bool HasMoreToTry() const {
-    return !candidates_.empty() || lookups_ > 0 || next_endpoint_ < request_.endpoints.size();
+    return !candidates_.empty() || !lookups_.empty() || next_endpoint_ < request_.endpoints.size();
   }
 
   void OnConnected(const Candidate& candidate, int fd) {
@@ -207,6 +224,7 @@ class Race : public std::enable_shared_from_this<Race> {
   void OnFailure(const Candidate& candidate, const std::string& cause) {
     std::string& causes = causes_[candidate.endpoint];
     if (causes.find(cause) == std::string::npos) causes += (causes.empty() ? "" : ", and ") + cause;
+    TellAwaitedName();
     head_start_.Cancel();
     Advance();
   }
@@ -217,7 +235,7 @@ class Race : public std::enable_shared_from_this<Race> {
       if (!text.empty()) text += "; ";
       if (const auto causes = causes_.find(&endpoint); causes != causes_.end()) {
         text += "cannot connect to " + endpoint.ToString() + ": " + causes->second;
-      } else if (!IsNumeric(endpoint.host)) {
+      } else if (IsName(endpoint)) {
         text += "cannot resolve the name " + endpoint.host;
       }
     }
@@ -249,7 +267,8 @@ class Race : public std::enable_shared_from_this<Race> {
   std::weak_ptr<Rendezvous> caller_;
 
   size_t next_endpoint_ = 0;
-  int lookups_ = 0;
+  std::multiset<const client::Address*> lookups_;
+  std::set<const client::Address*> tried_;
   std::vector<std::string> known_;
   std::vector<Candidate> candidates_;
   std::list<Tcp::socket> attempts_;
@@ -293,9 +312,8 @@ std::unique_ptr<exchange::Dial> DialTcp(async::Executor& executor, exchange::Dia
   const auto rendezvous = std::make_shared<Rendezvous>();
   rendezvous->executor = &executor;
   rendezvous->done = std::move(done);
-  if (!request.endpoints.empty() && !IsNumeric(request.endpoints[0].host)) {
-    rendezvous->awaited_name = request.endpoints[0].host;
-  }
+  const auto named = std::ranges::find_if(request.endpoints, IsName);
+  if (named != request.endpoints.end()) rendezvous->awaited_name = named->host;
   DialThread::Get().reactor.Post([rendezvous, request = std::move(request)] {
     const auto race = rendezvous->race = std::make_shared<Race>(request, rendezvous);
     race->Advance();

@@ -89,6 +89,18 @@ def test_a_slow_lookup_is_named_as_the_cause_of_a_time_out(sensor, slow_name):
     assert "firewall" not in said
 
 
+def test_a_slow_lookup_is_awaited_and_named_after_an_endpoint_that_refuses(sensor, hub, slow_name):
+    hub.address = f"{FAR_IP}:1,{slow_name}"
+    sensor.add_peer(hub)
+    said = sensor.pqkx("handshake", "--peer", "hub", "--timeout", "2s", status=1).stderr
+    assert "looking up the name hub.test" in said
+
+
+def test_check_gives_up_on_a_tunnels_slow_name_at_its_time_out(sensor, hub, slow_name):
+    sensor.add_peer(hub, "--wireguard", f"wg0:{'A' * 43}=")
+    assert "hub.test is slow to look up" in sensor.pqkx("check", "--timeout", "1s", status=1).stdout
+
+
 def test_keys_arrive_where_large_packets_vanish(sensor, hub, link):
     link.shape = Shape(rtt=0.05, mtu=1280)
     sensor.start().add_peer(hub, "--rotate", "120s")
