@@ -65,7 +65,10 @@ Result<std::vector<client::Address>> ParseAddresses(std::string_view text, auto 
 
 // Unlike ParseEndpoints, it takes a bare IPv6 address that ends in digits: version 1 allows that.
 Result<std::vector<client::Address>> ParseStoredEndpoints(std::string_view text) {
-  return ParseAddresses(text, [](std::string_view item) { return client::Address::Parse(item); });
+  return ParseAddresses(text, [](std::string_view item) {
+    const auto bare = client::Address::Parse(std::string("[").append(item).append("]"));
+    return bare ? bare : client::Address::Parse(item);
+  });
 }
 
 }  // namespace

@@ -243,6 +243,8 @@ TEST(Endpoint, AnIpv6AddressThatMayEndInAPortNeedsBrackets) {
   }
   EXPECT_EQ(ParsePeer(kFingerprintLine + "endpoint = 'fd23::2:443'", "p.toml")->EndpointText(),
             "[fd23::2:443]:7448");
+  EXPECT_EQ(ParsePeer(kFingerprintLine + "endpoint = 'fd23::2:7448'", "p.toml")->EndpointText(),
+            "[fd23::2:7448]:7448");
 }
 
 TEST(PeerFile, WhateverIsAcceptedIsWrittenBackAsTheSamePeer) {
