@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "common/config/private_file.h"
 #include "common/rpc/dialer.h"
 #include "common/rpc/library.h"
 #include "pqkx/config/files.h"
@@ -220,8 +221,9 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();
   if (replication) replication->Describe(status);
-  if (auto problem = port_guard.Problem(loop->Now()))
-    status.problems.push_back(*std::move(problem));
+  for (const auto& problem : {port_guard.Problem(loop->Now()), reloader->SettingsProblem()}) {
+    if (problem) status.problems.push_back(*problem);
+  }
   for (const Error& fault : app_reloader->problems()) {
     status.problems.push_back("an application is not served: " + fault.message());
   }
@@ -239,6 +241,7 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
                  "; copy it from another replica or, for the first, run `pqkx init`");
   }
   Identity identity = PQKX_TRY(config::LoadOrCreateIdentity(options.paths));
+  PQKX_TRY(config::CheckPrivateToThisUser(options.paths.identity()));
   spdlog::set_level(spdlog::level::from_str(configuration.settings.log_level));
   auto parts = std::make_unique<Parts>();
   PQKX_TRY(parts->Bind(options.paths, configuration.settings));

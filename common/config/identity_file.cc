@@ -2,6 +2,9 @@
 // fingerprint a damaged file would quietly become another identity.
 #include "pqkx/config/identity_file.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/config/peer_file.h"
@@ -63,6 +66,21 @@ Result<Identity> LoadOrCreateIdentityAt(const fs::path& path) {
   return LoadIdentityAt(path);  // Another process got there first.
 }
 
+// A copy that root has made by hand is root's alone, and the daemon could not start with it.
+Status MatchAccessOfIdentity(const Paths& paths, const Identity& next) {
+  struct stat model{};
+  struct stat file{};
+  if (geteuid() != 0 || stat(paths.identity().c_str(), &model) != 0 ||
+      lstat(paths.next_identity().c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
+      (file.st_uid == model.st_uid && file.st_gid == model.st_gid)) {
+    return {};
+  }
+  const auto text = PQKX_TRY(IdentityText(next));
+  return WriteFile(
+      paths.next_identity(), text.Expose(),
+      {.mode = model.st_mode & 0777, .replace = true, .user = model.st_uid, .group = model.st_gid});
+}
+
 }  // namespace
 
 Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path) {
@@ -101,7 +119,7 @@ Result<Identity> LoadOrCreateNextIdentity(const Paths& paths) {
 
 Status SwitchIdentity(const Paths& paths) {
   const Identity old = PQKX_TRY(LoadIdentity(paths));
-  PQKX_TRY(LoadNextIdentity(paths));
+  const Identity next = PQKX_TRY(LoadNextIdentity(paths));
   if (std::error_code unknown; fs::is_symlink(paths.identity(), unknown)) {
     return Error(Reason::kFailedPrecondition, paths.identity().string(),
                  " is a link; put the next identity where it leads, and restart pqkxd");
@@ -110,6 +128,7 @@ Status SwitchIdentity(const Paths& paths) {
   const fs::path copy = OldIdentityPath(paths, old.fingerprint());
   const auto kept = LoadIdentityAt(copy);
   if (!kept || kept->fingerprint() != old.fingerprint()) PQKX_TRY(SaveIdentityAt(copy, old));
+  PQKX_TRY(MatchAccessOfIdentity(paths, next));
   return RenameFile(paths.next_identity(), paths.identity());
 }
 

@@ -33,7 +33,7 @@ void AddMembers(gid_t gid, std::set<uid_t>& users) {
 
 // With an access list, which is how systemd hands over a credential, the group's bits of the mode
 // are only a mask, and the list says who can read.
-bool HasAtMostOneReader(const std::filesystem::path& path, gid_t gid) {
+bool HasAtMostReaders(size_t most, const std::filesystem::path& path, gid_t gid) {
   struct {
     posix_acl_xattr_header header;
     std::array<posix_acl_xattr_entry, 16> entries;
@@ -51,19 +51,19 @@ bool HasAtMostOneReader(const std::filesystem::path& path, gid_t gid) {
     if (tag == ACL_GROUP_OBJ) AddMembers(gid, readers);
   }
   readers.erase(0);
-  return readers.size() <= 1;
+  return readers.size() <= most;
 }
 
-}  // namespace
-
-Status CheckPrivate(const std::filesystem::path& path) {
+// `most_readers` leaves out root.
+Status CheckReaders(const std::filesystem::path& path, size_t most_readers) {
   struct stat file{};
   const mode_t shared = stat(path.c_str(), &file) == 0 ? file.st_mode & 077 : 077;
   if (shared == 0) return {};
 
   // Root's own file at 0640 has been handed to nobody: its mode is a slip.
   const bool handed_over = file.st_uid == 0 && (file.st_gid != 0 || (file.st_mode & S_IWUSR) == 0);
-  if (shared == S_IRGRP && handed_over && HasAtMostOneReader(path, file.st_gid)) return {};
+  if (shared == S_IRGRP && handed_over && HasAtMostReaders(most_readers, path, file.st_gid))
+    return {};
 
   const bool chmod_would_do = !IsOnReadOnlyMount(path) && (!handed_over || file.st_gid == 0) &&
                               (geteuid() == 0 || geteuid() == file.st_uid);
@@ -71,6 +71,14 @@ Status CheckPrivate(const std::filesystem::path& path) {
                chmod_would_do ? "run: chmod 600 " + ShellWord(path)
                               : "give it mode 0400 and the daemon's user as its owner, or mode "
                                 "0440, root as its owner and a group that has no other member");
+}
+
+}  // namespace
+
+Status CheckPrivate(const std::filesystem::path& path) { return CheckReaders(path, 1); }
+
+Status CheckPrivateToThisUser(const std::filesystem::path& path) {
+  return CheckReaders(path, geteuid() == 0 ? 0 : 1);
 }
 
 }  // namespace pqkx::config

@@ -12,4 +12,7 @@ namespace pqkx::config {
 // read.
 Status CheckPrivate(const std::filesystem::path& path);
 
+// The same for the daemon, which knows who that one account must be.
+Status CheckPrivateToThisUser(const std::filesystem::path& path);
+
 }  // namespace pqkx::config

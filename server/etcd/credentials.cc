@@ -50,7 +50,7 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> LoadEtcdCredentials(
 
   const SecretBytes certificate = PQKX_TRY(config::ReadFile(certificate_path, kLargestPemFile));
   const SecretBytes key = PQKX_TRY(config::ReadFile(key_path, kLargestPemFile));
-  PQKX_TRY(config::CheckPrivate(key_path));
+  PQKX_TRY(config::CheckPrivateToThisUser(key_path));
   const auto parsed_key = PQKX_TRY(ParsePem(key, key_path, PEM_read_bio_PrivateKey, EVP_PKEY_free,
                                             "a private key in PEM, without a passphrase"));
   const auto parsed_certificate = PQKX_TRY(ParseCertificate(certificate, certificate_path));

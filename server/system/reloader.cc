@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include <tuple>
+#include <algorithm>
 #include <utility>
 
 #include "pqkx/config/files.h"
@@ -14,6 +14,23 @@ namespace {
 
 constexpr auto kLongestPauseBetweenSlices = std::chrono::milliseconds(20);
 constexpr size_t kMostFaultsNamed = 5;
+
+// Names the first change that a running daemon cannot take up. Empty if there is none.
+std::string NeedsRestart(const Configuration& started_with, const Configuration& loaded) {
+  const config::Settings& then = started_with.settings;
+  const config::Settings& now = loaded.settings;
+  const auto changed = [](const std::string& setting) {
+    return "the change of `" + setting + "` takes effect only after a restart";
+  };
+  if (now.listen != then.listen) return changed("listen");
+  if (now.metrics != then.metrics) return changed("metrics");
+  if (now.audit != then.audit) return changed("audit");
+  if (now.trusted_proxies != then.trusted_proxies) return changed("trusted_proxies");
+  if (now.etcd != then.etcd) return changed("etcd");
+  if (now.limits != then.limits) return changed("limits");
+  if (loaded.RequestLimit() <= started_with.RequestLimit()) return "";
+  return "a newly allowed scheme has larger messages, and works only after a restart";
+}
 
 }  // namespace
 
@@ -94,21 +111,23 @@ void Reloader::Apply(const config::PeerFolder::Changes& changes) {
 
 Status Reloader::ReadSettings() {
   Configuration loaded = PQKX_TRY(Configuration::Load(options_));
-  const config::Settings& now = loaded.settings;
-  const config::Settings& then = started_with_.settings;
-  if (std::tie(now.listen, now.metrics, now.audit, now.trusted_proxies, now.etcd, now.limits) !=
-      std::tie(then.listen, then.metrics, then.audit, then.trusted_proxies, then.etcd,
-               then.limits)) {
-    spdlog::warn(
-        "a change of listen, metrics, audit, trusted_proxies, etcd or limits takes effect only "
-        "after a "
-        "restart");
-  } else if (loaded.RequestLimit() > started_with_.RequestLimit()) {
-    spdlog::warn("a newly allowed scheme has larger messages, and works only after a restart");
-  }
-  spdlog::set_level(spdlog::level::from_str(now.log_level));
+  const std::string waiting = NeedsRestart(started_with_, loaded);
+  if (!waiting.empty()) spdlog::warn("{}", waiting);
+  spdlog::set_level(spdlog::level::from_str(loaded.settings.log_level));
   node_.Allow(std::move(loaded.allowed));
   return {};
+}
+
+std::optional<std::string> Reloader::SettingsProblem() const {
+  const Result<Configuration> loaded = Configuration::Load(options_);
+  if (!loaded && !settings_) return std::nullopt;  // The last reload's error says it.
+  if (!loaded) return loaded.error().message();
+  std::string waiting = NeedsRestart(started_with_, *loaded);
+  if (waiting.empty() && !std::ranges::equal(loaded->allowed.kems(), node_.allowed()->kems())) {
+    waiting = "the change of `allow` takes effect only after a reload, which SIGHUP starts";
+  }
+  if (waiting.empty()) return std::nullopt;
+  return options_.paths.settings().string() + ": " + waiting;
 }
 
 Status Reloader::ReadIdentity() {

@@ -21,6 +21,9 @@ class Reloader {
   // Reads every file again. All that can take effect does; `done` is told what could not.
   void Reload(async::Callback<Status> done);
 
+  // How the settings on file now differ from those in effect.
+  std::optional<std::string> SettingsProblem() const;
+
   // Ends any reload that is under way.
   void Close();
 

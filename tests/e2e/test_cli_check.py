@@ -1,5 +1,6 @@
 """`pqkx check` against what the daemon really holds, and its strict form."""
 
+import signal
 import socket
 from contextlib import ExitStack
 
@@ -113,3 +114,20 @@ def test_strict_fails_without_a_key_that_should_be_in_force(pair):
     alice, _ = pair
     alice.pqkx("peer", "set", "bob", "--wireguard", f"wg9:{WG_KEY}")
     assert "no rotating key in force" in failures(alice, "--strict", "--timeout", "2s")
+
+
+def test_settings_that_the_daemon_has_not_taken_up_fail_the_check(server):
+    settings = server.dir / "pqkxd.toml"
+    settings.write_text('allow = "x-wing"')
+    assert "`allow` takes effect only after a reload" in server.pqkx("check", status=1).stdout
+    server.daemon.send(signal.SIGHUP)
+    server.daemon.wait_for("reloaded")
+    server.pqkx("check")
+
+    settings.write_text('allow = "x-wing"\n[limits]\nstreams = 9')
+    assert "`limits` takes effect only after a restart" in server.pqkx("check", status=1).stdout
+    server.daemon.stop()
+    server.start().pqkx("check")
+
+    settings.write_text("alow = 'all'")
+    assert "alow" in server.pqkx("status", "--check", status=1).stderr

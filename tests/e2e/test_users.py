@@ -77,6 +77,16 @@ def test_the_group_reaches_the_daemon_and_the_peers_but_not_the_identity(host, h
     assert refusal == "PermissionDeniedError\n"
 
 
+def test_a_next_identity_that_root_copied_becomes_the_daemons_at_the_switch(host, home, new_host):
+    start_as_owner(host)
+    other = new_host("other")
+    fingerprint = other.fingerprint
+    shutil.copy(other.dir / "identity.pem", host.dir / "identity.next.pem")
+    host.pqkx("init", "--switch")
+    assert host.json("status")["fingerprint"] == fingerprint
+    assert fingerprint in host.run("./pqkx", "id", **user(OWNER)).stdout
+
+
 def access_list(*readers):
     """As systemd sets it on a credential: the owner and the named users can read, nobody else."""
     entries = [(0x01, 4, 0), *[(0x02, 4, uid) for uid in readers], (0x04, 0, 0), (0x10, 4, 0)]
@@ -104,6 +114,7 @@ def test_a_credential_is_private_while_its_access_list_names_one_user(host, secr
     os.chown(secret, 0, 0)
     os.setxattr(secret, "system.posix_acl_access", access_list(OWNER))
     assert host.run("./pqkx", "id", **user(OWNER)).stdout == host.pqkx("id").stdout
+    assert "open to other users" in host.run(PQKXD, "--listen", "off", status=1).stderr  # As root.
     os.setxattr(secret, "system.posix_acl_access", access_list(OWNER, STRANGER))
     assert "open to other users" in host.pqkx("id", status=1).stderr
 
