@@ -16,8 +16,8 @@ constexpr std::chrono::minutes kLongestTurn{4};
 
 void CloneWatch::Accepted(uint64_t connection, const Bytes& mark, async::Duration lifetime,
                           async::Time now) {
-  const bool old_connection = connections_.ReturnsTo(connection);
-  const bool old_mark = marks_.ReturnsTo(mark) && !mark.empty();
+  const bool old_connection = connections_.ReturnsTo(connection, lifetime, now);
+  const bool old_mark = marks_.ReturnsTo(mark, lifetime, now) && !mark.empty();
   if (old_connection || old_mark) peer_cloned_until_ = now + lifetime;
 }
 

@@ -39,21 +39,30 @@ class CloneWatch {
   bool this_host_is_cloned(async::Time now) const { return now < this_host_cloned_until_; }
 
  private:
-  // The latest few values of something, the current one last.
+  // The latest few values of something, the current one last. The first stays for a `lifetime`,
+  // within which it returns however many copies take their turns.
   template <typename T>
   class Trail {
    public:
-    bool ReturnsTo(const T& value) {
+    bool ReturnsTo(const T& value, async::Duration lifetime, async::Time now) {
       constexpr size_t kRemembered = 8;
-      if (!values_.empty() && values_.back() == value) return false;
-      const bool seen = std::erase(values_, value) > 0;
-      if (values_.size() == kRemembered) values_.erase(values_.begin());
-      values_.push_back(value);
-      return seen;
+      const bool is_current = !values_.empty() && values_.back().value == value;
+      const bool seen =
+          std::erase_if(values_, [&](const Seen& old) { return old.value == value; }) > 0;
+      if (values_.size() == kRemembered) {
+        std::erase_if(values_, [&](const Seen& old) { return old.due < now; });
+      }
+      if (values_.size() == kRemembered) values_.erase(values_.begin() + 1);
+      values_.push_back({value, now + lifetime});
+      return seen && !is_current;
     }
 
    private:
-    std::vector<T> values_;
+    struct Seen {
+      T value;
+      async::Time due;
+    };
+    std::vector<Seen> values_;
   };
 
   Trail<uint64_t> connections_;

@@ -14,6 +14,8 @@ constexpr size_t kConcurrentKeyRequests = 16;
 // With keepalive off, a burst of keys still shares one connection.
 constexpr std::chrono::seconds kLingerAfterAKey{10};
 
+constexpr std::string_view kRefused = "this host refused its key: ";
+
 }  // namespace
 
 Peer::Peer(Shared& shared, const config::Peer& config)
@@ -25,7 +27,9 @@ Peer::Peer(Shared& shared, const config::Peer& config)
       rotation_(shared.identity.fingerprint(), config.fingerprint, Now()) {}
 
 bool Peer::CanBecome(const config::Peer& config) const {
-  return config.Continues(config_) && (!next_proved_ || config.Accepts(*config_.next_fingerprint));
+  // A replica cannot know what the peer has proved to the others.
+  const bool next_used = config_.next_fingerprint && (next_proved_ || environment_.replicas);
+  return config.Continues(config_) && (!next_used || config.Accepts(*config_.next_fingerprint));
 }
 
 void Peer::Configure(const config::Peer& config) {
@@ -162,12 +166,13 @@ void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,
       [self = shared_from_this(), done = std::move(done)](const Status& stored) {
         if (self->closed_)
           return done(Error(Reason::kUnavailable, "this host has dropped the key"));
-        constexpr std::string_view kRefused = "this host refused its key: ";
-        if (!stored) self->last_error_ = std::string(kRefused) + stored.error().message();
+        if (!stored) self->NoteRefusal(stored.error());
         if (stored && self->last_error_.starts_with(kRefused)) self->last_error_.clear();
         done(stored);
       });
 }
+
+void Peer::NoteRefusal(const Error& why) { last_error_ = std::string(kRefused) + why.message(); }
 
 const Rotation::InForce* Peer::rotating_key() const {
   const auto& key = rotation_.in_force();

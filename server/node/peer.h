@@ -85,6 +85,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
                 async::Callback<Status> done);
   void AcceptRotation(Arrival arrival, async::Callback<Status> done);
   void CountFailure() { ++failures_; }
+  void NoteRefusal(const Error& why);  // Status shows it until the next key.
 
   // A stream on which AcceptRotation succeeded has ended.
   void StreamEnded(const Stream& stream);

@@ -151,6 +151,7 @@ Status ResponderSession::OnConfirm(ByteView noise) {
   };
   if (request && request->enrolment && confirmed.alice) return Enrol(confirmed, *request, conclude);
   if (const Status authorized = Authorize(confirmed, request, peer.get()); !authorized) {
+    if (peer) peer->NoteRefusal(authorized.error());
     conclude(authorized);
   } else if (request->rotation) {
     AcceptRotation(peer, confirmed, *request, conclude);

@@ -184,6 +184,29 @@ TEST_F(Rules, TheHubNamesTwinsWithKeepaliveOffAtTheirNextRotation) {
   EXPECT_EQ(hub_.StatusOf("sensor").fault, "");
 }
 
+TEST_F(Rules, TheHubNamesManyCopiesThatRotateInTurn) {
+  Pair(120s, config::kKeepaliveOff);
+  config::Peer hub = hub_.AsCalled(120s);
+  hub.keepalive = config::kKeepaliveOff;
+  for (int copy = 0; copy < 20; ++copy) {
+    Run(5s);
+    world_.Add("copy" + std::to_string(copy), &sensor_).SetPeer(hub);
+  }
+  for (int look = 0; look < 10; ++look) {
+    Run(111s);
+    EXPECT_THAT(hub_.StatusOf("sensor").fault, HasSubstr("two hosts share its identity"));
+  }
+}
+
+TEST_F(Rules, TheHubSaysThatItRefusesAPeersLifetimeUntilItsNextKey) {
+  Pair(24h);
+  Run(5s);
+  EXPECT_THAT(hub_.StatusOf("sensor").last_error, HasSubstr("86400"));
+  sensor_.SetPeer(hub_.AsCalled(1h));
+  ASSERT_TRUE(AgreeWithin(10s));
+  EXPECT_EQ(hub_.StatusOf("sensor").last_error, "");
+}
+
 TEST_F(Rules, AHostThatMovesOrRestartsIsNoClone) {
   Pair(120s);
   for (int move = 0; move < 10; ++move) {
