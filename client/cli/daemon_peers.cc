@@ -2,15 +2,25 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/command.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/files.h"
+#include "pqkx/text.h"
 
 namespace pqkx::cli {
 namespace {
 
 constexpr const char* kOlderDaemon = "pqkxd is older than this program; upgrade it, and restart it";
+
+bool IsOfFirstRelease(const client::DaemonStatus& daemon) { return daemon.state_dir.empty(); }
+
+bool FirstReleaseCanRead(const config::Peer& peer) {
+  return peer.endpoints.size() <= 1 && !peer.keepalive && !peer.expect_rotation && !peer.instant &&
+         !peer.next_fingerprint;
+}
 
 // By key, as PeerSetting::text gives them. It must have every setting.
 std::map<std::string_view, std::string> SettingsOf(const client::PeerStatus& peer) {
@@ -68,10 +78,14 @@ std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& 
   std::map<std::string, std::string> differences;
   for (const auto& [name, peer] : files) differences[name] = "the daemon does not have it";
   for (const client::PeerStatus& running : daemon.peers) {
-    const auto file = files.find(running.name);
-    differences[running.name] = file == files.end()
-                                    ? "the daemon has it, but its file is missing or broken"
-                                    : Difference(file->second, running);
+    const auto found = files.find(running.name);
+    if (found == files.end()) {
+      differences[running.name] = "the daemon has it, but its file is missing or broken";
+      continue;
+    }
+    config::Peer file = found->second;
+    if (IsOfFirstRelease(daemon)) file.wireguard.reset();  // Its status leaves that out.
+    differences[running.name] = Difference(file, running);
   }
   std::erase_if(differences, [](const auto& entry) { return entry.second.empty(); });
   return differences;
@@ -80,8 +94,14 @@ std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& 
 std::optional<client::DaemonStatus> AskUpToDateDaemon(const config::Paths& paths) {
   auto status = client::LocalClient(paths.socket).GetStatus();
   if (!status && status.error().reason() == Reason::kUnavailable) return std::nullopt;
-  if (status->state_dir.empty()) throw std::runtime_error(kOlderDaemon);
+  if (IsOfFirstRelease(*status)) throw std::runtime_error(kOlderDaemon);
   return *std::move(status);
+}
+
+void RefuseWhatDaemonCannotRead(const config::Paths& paths, std::span<const config::Peer> peers) {
+  if (std::ranges::all_of(peers, FirstReleaseCanRead)) return;
+  const auto status = client::LocalClient(paths.socket, std::chrono::seconds(5)).GetStatus();
+  if (status && IsOfFirstRelease(*status)) throw std::runtime_error(kOlderDaemon);
 }
 
 void TellReplicas(const config::Paths& paths) {
@@ -94,6 +114,22 @@ void TellReplicas(const config::Paths& paths) {
   if (reloaded.error().reason() == Reason::kUnavailable) RefuseIfReplicaIsDown(paths);
   if (reloaded.error().reason() == Reason::kDeadlineExceeded) {
     throw std::runtime_error("the change is saved here, but " + reloaded.error().message());
+  }
+}
+
+bool IsUnservedAtReplica(const config::Paths& paths, const std::string& name) {
+  if (!config::MayExist(paths.replica().dir)) return false;
+  const auto status = client::LocalClient(paths.socket, std::chrono::seconds(5)).GetStatus();
+  return !status || std::ranges::count(status->peers, name, &client::PeerStatus::name) == 0;
+}
+
+void RefuseIfReplicasDiffer(const config::Paths& paths) {
+  const client::DaemonStatus status = client::LocalClient(paths.socket).GetStatus().value();
+  for (const client::ReplicaStatus& replica : status.replicas) {
+    if (replica.same_peers) continue;
+    throw std::runtime_error(
+        "this replica was not serving that peer, so the others have not been told, and " +
+        Quoted(replica.name) + " has other peers; do the same there");
   }
 }
 
@@ -117,7 +153,7 @@ void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
   if (!status) throw std::runtime_error(failure);
   for (const auto& [name, difference] : CompareWithDaemon(saved, *status)) {
     if (!saved.contains(name) && name != removed) continue;
-    throw std::runtime_error(status->state_dir.empty() ? failure + ". " + kOlderDaemon : failure);
+    throw std::runtime_error(IsOfFirstRelease(*status) ? failure + ". " + kOlderDaemon : failure);
   }
   Note("the change has taken effect, though the daemon reports: " + why);
 }

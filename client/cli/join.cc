@@ -148,7 +148,7 @@ int RunJoin(const Arguments& args) {
     throw std::runtime_error("pqkxd runs with another identity than " + paths.identity().string() +
                              "; restart it, or check --dir");
   }
-  if (hub.instant || hub.next_fingerprint) AskUpToDateDaemon(paths);
+  RefuseWhatDaemonCannotRead(paths, {&hub, 1});
 
   const Enrolled enrolled = Enrol(args, hub, token.secret, own);
   const std::string& name = enrolled.name;

@@ -136,6 +136,7 @@ int FinishOnePeer(const Arguments& args, const config::SavedPeers& saved) {
 
 config::SavedPeers AddPeers(const Arguments& args, const std::vector<Peer>& peers) {
   const config::Paths paths = args.paths();
+  RefuseWhatDaemonCannotRead(paths, peers);
   auto saved = config::SavePeers(paths, OwnFingerprint(paths), args.Has("--replace"),
                                  [&](const config::PeersByName&) { return peers; })
                    .value();
@@ -165,6 +166,10 @@ int RunPeerSet(const Arguments& args) {
     // Whoever stole the old identity may have its successor too.
     if (!peer.Continues(before) && !args.Has("--next-fingerprint")) peer.next_fingerprint.reset();
     RefuseUnmetNeed(peer, ", or --unset both");
+    // Settings that it cannot read, and that are there already, may be taken out one by one.
+    if (!args.Has("--unset") || std::ranges::any_of(config::PeerSettings(), is_named)) {
+      RefuseWhatDaemonCannotRead(paths, {&peer, 1});
+    }
     return std::vector{peer};
   };
   return FinishOnePeer(
@@ -242,6 +247,7 @@ int RunPeerRemove(const Arguments& args) {
   const std::string name = args.Parsed("NAME", config::ParsePeerName);
   const config::Paths paths = args.paths();
   const auto old = config::LoadPeer(paths, name);
+  const bool others_untold = IsUnservedAtReplica(paths, name);
   const Status removed = config::RemovePeer(paths, name);
   if (!removed && (removed.error().reason() != Reason::kNotFound || !args.Has("--if-exists"))) {
     throw std::runtime_error(removed.error().message());
@@ -251,6 +257,7 @@ int RunPeerRemove(const Arguments& args) {
   const config::PeerListing rest = config::ListPeers(paths, std::nullopt).value();
   NoteProblems(rest.problems);
   TellDaemon(paths, {}, name);
+  if (others_untold) RefuseIfReplicasDiffer(paths);
   for (const auto& [other, peer] : rest.peers) {
     if (!old || !(peer.Continues(*old) || old->Continues(peer))) continue;
     Note(fmt::format("that host still gets keys: peer {} has its fingerprint too", Quoted(other)));

@@ -91,7 +91,8 @@ Json ReplicasJson(const client::DaemonStatus& status) {
                                 {"fingerprint", replica.fingerprint},
                                 {"self", replica.self},
                                 {"ready", replica.ready},
-                                {"starts_rotations", replica.starts_rotations}}));
+                                {"starts_rotations", replica.starts_rotations},
+                                {"same_peers", replica.same_peers}}));
   }
   return replicas;
 }

@@ -96,6 +96,7 @@ void WriteReplicas(const client::DaemonStatus& status, v1::GetStatusResponse& me
     added.set_self(replica.self);
     added.set_ready(replica.ready);
     added.set_starts_rotations(replica.starts_rotations);
+    added.set_same_peers(replica.same_peers);
   }
 }
 
@@ -106,7 +107,7 @@ void ReadReplicas(const v1::GetStatusResponse& message, client::DaemonStatus& st
                  etcd.size_bytes()};
   for (const v1::ReplicaStatus& replica : message.replicas()) {
     status.replicas.push_back({replica.name(), replica.fingerprint(), replica.self(),
-                               replica.ready(), replica.starts_rotations()});
+                               replica.ready(), replica.starts_rotations(), replica.same_peers()});
   }
 }
 

@@ -226,6 +226,12 @@ void Cluster::BeatSoon() {
   signal_.Notify();
 }
 
+bool Cluster::PeersAgree() const {
+  return serving() && std::ranges::all_of(members_, [this](const auto& member) {
+           return member.second.said.peers_digest() == peers_digest_;
+         });
+}
+
 void Cluster::OnRecord(const std::string& name) {
   if (kFleet.Has(name)) BeatSoon();  // Somebody may be waiting to hear that it has arrived.
   if (kMembers.Has(name)) ReadMember(name);
@@ -379,9 +385,9 @@ void Cluster::Describe(client::DaemonStatus& status) const {
   for (const auto& [joined, lease] : by_age) {
     const records::Member& said = members_.at(lease).said;
     const bool self = lease == ledger.lease();
-    status.replicas.push_back({said.name(), said.fingerprint(), self,
-                               self ? serving() : ReadySince(lease).has_value(),
-                               self ? is_oldest() : IsLongestReady(lease)});
+    status.replicas.push_back(
+        {said.name(), said.fingerprint(), self, self ? serving() : ReadySince(lease).has_value(),
+         self ? is_oldest() : IsLongestReady(lease), self || said.peers_digest() == peers_digest_});
     if (self || !serving()) continue;
     if (said.fingerprint() != status.fingerprint) {
       problems.push_back("the replica " + Quoted(said.name()) + " uses another identity, " +

@@ -39,6 +39,7 @@ class Cluster {
   void set_busy(std::function<bool()> busy) { busy_ = std::move(busy); }
   void BeatSoon();
   void set_peers_digest(std::string digest) { peers_digest_ = std::move(digest); }
+  bool PeersAgree() const;  // Every replica has last told of that digest.
 
   // Until every replica has acted on that revision, or has stopped serving.
   Task<Status> AwaitAll(Revision revision);

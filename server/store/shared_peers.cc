@@ -39,6 +39,10 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
     OnFile file = std::move(files_.extract(name).mapped());
     served.removed.push_back(name);
     const bool is_news = file.served || !file.erased;
+    if (!file.served && !file.joined && MayHaveFile(name) &&
+        std::ranges::count(changes.changed, name, &config::Peer::name) == 0) {
+      unsound_.insert(name);
+    }
     Withdraw(file);
     if (!is_news) continue;
     for (const Fingerprint& fingerprint : file.peer.Fingerprints())
@@ -51,9 +55,10 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
   for (const config::Peer& peer : changes.changed) {
     OnFile& file = files_[peer.name];
     const bool joined = !config::MayExist(config::PeerPath(paths_, peer.name));
+    const bool mended = unsound_.erase(peer.name) > 0;
     for (const Fingerprint& fingerprint : peer.Fingerprints()) {
       const bool appears = file.peer.name.empty() || file.joined || !file.peer.Accepts(fingerprint);
-      if (started_ && !joined && appears) Restore(peer.name, fingerprint);
+      if (started_ && !joined && !mended && appears) Restore(peer.name, fingerprint);
     }
     Withdraw(file);
     file = {peer, joined};
@@ -64,6 +69,32 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
   if (!started_) return;
   for (const std::string& name : changes.removed) Reconcile(name);
   for (const config::Peer& peer : changes.changed) Reconcile(peer.name);
+}
+
+void SharedPeers::Look() {
+  if (!std::exchange(started_, true)) {
+    const auto entries = config::ListFolder(paths_.peers());
+    for (const auto& entry : entries ? *entries : std::span<const std::filesystem::path>()) {
+      if (!files_.contains(entry.stem())) unsound_.insert(entry.stem());
+    }
+  }
+  std::erase_if(unsound_, [this](const std::string& name) { return !MayHaveFile(name); });
+  // Until then, the others may still need that identity, and a removal would cost their keys.
+  if (!cluster_.PeersAgree()) return;
+  for (const std::string& name : std::exchange(outgrown_, {})) RemoveOutgrown(name);
+}
+
+bool SharedPeers::MayHaveFile(const std::string& name) const {
+  return config::MayExist(config::PeerPath(paths_, name)) || !config::MayExist(paths_.peers());
+}
+
+// Or a replica without the operator's file would serve that identity again.
+void SharedPeers::RemoveOutgrown(const std::string& name) {
+  const std::optional<Joined> joined = FindJoined(name);
+  const auto file = files_.find(name);
+  if (joined && file != files_.end() && file->second.Outgrows(joined->peer)) {
+    Remove(RemovalOf(name, joined->peer.fingerprint));
+  }
 }
 
 // Only the deletion of one file in a sound folder is the operator's word. Else etcd's record
@@ -174,6 +205,7 @@ void SharedPeers::Reconcile(const std::string& name) {
   OnFile* const file = found == files_.end() ? nullptr : &found->second;
   const std::optional<Joined> joined = FindJoined(name);
   if (!joined && !(file && file->joined)) return;
+  if (joined && file && file->Outgrows(joined->peer)) outgrown_.insert(name);
   if (!PlanJoined(name).writes.empty()) {
     cluster_.outbox.Add(kJoined / name, [this, name] { return PlanJoined(name); });
   }

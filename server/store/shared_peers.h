@@ -4,6 +4,7 @@
 // - The operator's files are each replica's own. Replicas compare them, and report a difference.
 // - When a file goes at a running replica, a record of the removal stops every replica from serving
 //   that name with that fingerprint. It stands until such a file appears at a running replica.
+//   One that is merely mended undoes no removal that another replica made.
 #pragma once
 
 #include "pqkx/config/peer_folder.h"
@@ -19,14 +20,18 @@ class SharedPeers {
 
   void Apply(const config::PeerFolder::Changes& changes);
 
-  // It has been given the files as they were at the start.
-  void Started() { started_ = true; }
+  // Call it once it has been given the files as they were at the start, and then now and again.
+  void Look();
 
   // Those whose files are here, but that have been removed at another replica.
   const std::set<std::string>& barred() const { return barred_; }
 
  private:
   struct OnFile {
+    bool Outgrows(const config::Peer& earlier) const {
+      return served && !joined && !peer.Accepts(earlier.fingerprint);
+    }
+
     config::Peer peer;
     bool joined = false;  // Its file is in the state folder.
     bool served = false;
@@ -38,6 +43,8 @@ class SharedPeers {
   };
 
   bool IsDamagedCopy(const OnFile& file) const;
+  bool MayHaveFile(const std::string& name) const;
+  void RemoveOutgrown(const std::string& name);
   void Remove(const std::string& record);
   void Restore(const std::string& name, const Fingerprint& fingerprint);
   bool IsRemoved(const config::Peer& peer) const;
@@ -60,6 +67,8 @@ class SharedPeers {
 
   std::map<std::string, OnFile> files_;
   std::set<std::string> barred_;
+  std::set<std::string> unsound_;   // Left out while not served, though its file may be there.
+  std::set<std::string> outgrown_;  // The operator's file has dropped the identity that joined.
   std::map<std::string, std::string> unsent_;  // Records of removals, with their values.
   Fingerprint digest_;  // The XOR of the hashes of the operator's peers that are served.
 };

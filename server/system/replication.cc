@@ -70,7 +70,7 @@ bool Replication::CheckFolderIsThere() {
 }
 
 void Replication::LookAtFiles() {
-  files_->peers.Started();
+  files_->peers.Look();
   if (!CheckFolderIsThere()) return;
   timer_.Set(cluster_.Now() + kLookAtFilesEvery, [this] { LookAtFiles(); });
   std::vector<Identity> identities = config::LoadOtherIdentities(paths_);
@@ -118,8 +118,8 @@ void Replication::Describe(client::DaemonStatus& status) const {
     status.problems.push_back(
         "peer " + Quoted(*barred.begin()) +
         (barred.size() > 1 ? ", like " + std::to_string(barred.size() - 1) + " more," : "") +
-        " was removed at another replica, and is served at none; remove it here too, and to have "
-        "it back then add it again");
+        " was removed at another replica, or given another fingerprint, and is not served here; "
+        "do the same here, and to have it back remove it and add it again");
   }
 }
 

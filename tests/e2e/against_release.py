@@ -153,10 +153,14 @@ def test_the_new_commands_ask_a_released_daemon_to_upgrade(new_host):
         ["invite", "--endpoint", hub.address],
         ["init", "--switch"],
         ["peer", "set", "pi", "--instant"],
-        ["peer", "set", "pi", "--unset", "instant", "--next-fingerprint", "a" * 64],
+        ["peer", "set", "pi", "--next-fingerprint", "a" * 64],
+        ["peer", "set", "pi", "--expect-rotation"],
+        ["peer", "add", "other", "--fingerprint", "b" * 64, "--endpoint", "a.test,b.test"],
     ]:
         assert "upgrade" in hub.pqkx(*command, status=1).stderr
-    hub.pqkx("peer", "set", "pi", "--unset", "next-fingerprint")
+    hub.pqkx("peer", "add", "gone", "--fingerprint", "c" * 64)
+    hub.pqkx("peer", "remove", "gone")
+    assert [peer["name"] for peer in hub.json("status")["peers"]] == ["pi"]
     assert hub.fingerprint == old
     assert claims(pi, hub, new_key(hub, pi, "--fresh"))
 
@@ -195,6 +199,10 @@ def test_the_program_of_one_drives_the_daemon_of_the_other(mixed):
     alice.add_peer(bob)
     assert alice.json("key", "new", "--peer", "bob", "--label", "test")["id"]
     assert alice.json("status")["healthy"]
+    alice.pqkx(
+        "peer", "add", "tunnel", "--fingerprint", "a" * 64, "--wireguard", f"wg0:{'A' * 43}="
+    )
+    assert "the daemon has" not in alice.pqkx("check", status=None).stdout
 
 
 def test_one_reports_on_the_results_of_the_other(mixed):

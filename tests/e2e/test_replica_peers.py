@@ -8,7 +8,7 @@ import pytest
 from etcds import Etcd, Hub, common_key, needs_etcd, new_caller
 from fleet import claims, invite, join, new_key, peer_status, peers_of, problems
 from harness import PQKXD, wait_until
-from relays import TcpRelay
+from relays import TcpRelay, add_peer_via
 from wire import Client
 
 pytestmark = [pytest.mark.slow, needs_etcd]
@@ -203,3 +203,64 @@ def test_an_etcd_from_a_backup_brings_back_no_key_and_no_peer(new_host, tmp_path
         assert not any(claims(each, pi, key) for each in hub)
         assert [peers_of(each) for each in hub] == [["pi"], ["pi"]]
         wait_until(lambda: etcd.records("/removed/removed/"), "the removal's record")
+
+
+def test_a_removal_at_a_replica_that_left_the_peer_out_does_not_pass_for_one_at_all(hub, pi):
+    hub[0].daemon.stop()
+    with (hub[0].dir / "peers/pi.toml").open("a") as file:
+        file.write("endpont = 'pi'\n")
+    hub[0].start()
+    for flags in [], ["--if-exists"]:
+        assert "have not been told" in hub[0].pqkx("peer", "remove", "pi", *flags, status=1).stderr
+    hub[1].pqkx("peer", "remove", "pi")
+    hub[2].pqkx("peer", "remove", "pi")
+    hub[0].pqkx("peer", "remove", "pi", "--if-exists")
+    assert [peers_of(each) for each in hub] == [[], [], []]
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "broken at its start"])
+def test_mending_the_leftover_file_of_a_removed_peer_does_not_bring_it_back(hub, pi, restart):
+    hub[0].pqkx("peer", "remove", "pi")
+    file = hub[1].dir / "peers/pi.toml"
+    text = file.read_text()
+    if restart:
+        hub[1].daemon.stop()
+    file.write_text('fingerprint = "abc"')
+    if restart:
+        hub[1].start()
+    wait_until(lambda: "pi.toml" in problems(hub[1]), "the mistake")
+    file.write_text(text)
+    Client(hub[1].socket).reload()
+    assert [peers_of(each) for each in hub] == [[], [], []]
+
+    hub[1].pqkx("peer", "remove", "pi")
+    hub[1].add_peer(pi)
+    assert peers_of(hub[2]) == ["pi"]
+
+
+def test_withdrawing_a_next_identity_wipes_keys_that_it_made_at_another_replica(hub, new_host):
+    pi, thief = new_host("pi"), new_host("thief").start(listen="off")
+    hub.add_peer(pi, "--next-fingerprint", thief.fingerprint)
+    add_peer_via(thief, hub, hub[0].address)
+    key = new_key(thief, hub)
+    hub[0].daemon.stop()
+    hub[1].pqkx("peer", "set", "pi", "--unset", "next-fingerprint")
+    assert not any(claims(each, pi, key) for each in hub[1:])
+
+
+def test_an_identity_that_joined_and_was_dropped_comes_back_at_no_replica(new_host, etcd):
+    hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("outgrown").start(listen="off")
+    join(pi, invite(hub[0])["token"])
+    new = pi.json("init", "--next")["fingerprint"]
+    for replica in hub:
+        replica.pqkx("peer", "set", pi.name, "--next-fingerprint", new)
+    pi.pqkx("init", "--switch")
+    key = new_key(pi, hub, "--fresh")
+    for replica in hub:
+        replica.pqkx("peer", "set", pi.name, "--fingerprint", new)
+    wait_until(lambda: not etcd.records(f"/joined/{pi.name}"), "the end of its record")
+    assert claims(hub[1], pi, key)
+
+    hub[1].daemon.stop()
+    (hub[1].dir / f"peers/{pi.name}.toml").unlink()
+    assert peers_of(hub[1].start()) == []

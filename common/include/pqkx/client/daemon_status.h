@@ -57,6 +57,7 @@ struct ReplicaStatus {
   bool self = false;
   bool ready = false;
   bool starts_rotations = false;
+  bool same_peers = false;
 };
 
 struct EtcdStatus {
