@@ -66,13 +66,14 @@ Result<Identity> LoadOrCreateIdentityAt(const fs::path& path) {
   return LoadIdentityAt(path);  // Another process got there first.
 }
 
-// A copy that root has made by hand is root's alone, and the daemon could not start with it.
+// A next identity that root has made may be root's alone, and the daemon could not start with it.
 Status MatchAccessOfIdentity(const Paths& paths, const Identity& next) {
   struct stat model{};
   struct stat file{};
   if (geteuid() != 0 || stat(paths.identity().c_str(), &model) != 0 ||
       lstat(paths.next_identity().c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
-      (file.st_uid == model.st_uid && file.st_gid == model.st_gid)) {
+      (file.st_uid == model.st_uid && file.st_gid == model.st_gid &&
+       file.st_mode == model.st_mode)) {
     return {};
   }
   const auto text = PQKX_TRY(IdentityText(next));

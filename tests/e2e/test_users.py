@@ -110,6 +110,13 @@ def test_an_identity_mounted_as_a_secret_serves_the_daemon_and_passes_roots_chec
     assert host.json("check")["passed"]
 
 
+def test_the_next_identity_gets_the_secrets_owner_and_mode(host, secret):
+    os.chown(host.dir, 0, OWNER)
+    fingerprint = host.json("init", "--next")["fingerprint"]
+    host.pqkx("init", "--switch")
+    assert fingerprint in host.run("./pqkx", "id", **user(OWNER)).stdout
+
+
 def test_a_credential_is_private_while_its_access_list_names_one_user(host, secret):
     os.chown(secret, 0, 0)
     os.setxattr(secret, "system.posix_acl_access", access_list(OWNER))
