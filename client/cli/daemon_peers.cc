@@ -19,7 +19,7 @@ bool IsOfFirstRelease(const client::DaemonStatus& daemon) { return daemon.state_
 
 bool FirstReleaseCanRead(const config::Peer& peer) {
   return peer.endpoints.size() <= 1 && !peer.keepalive && !peer.expect_rotation && !peer.instant &&
-         !peer.next_fingerprint;
+         !peer.next_fingerprint && peer.scheme.find("oqs:") == std::string::npos;
 }
 
 // By key, as PeerSetting::text gives them. It must have every setting.
@@ -125,11 +125,15 @@ bool IsUnservedAtReplica(const config::Paths& paths, const std::string& name) {
 
 void RefuseIfReplicasDiffer(const config::Paths& paths) {
   const client::DaemonStatus status = client::LocalClient(paths.socket).GetStatus().value();
+  const std::string untold =
+      "this replica was not serving that peer, so the others have not been told";
+  if (status.etcd && !status.etcd->serving) {
+    throw std::runtime_error(untold + "; do the same at one that can reach etcd");
+  }
   for (const client::ReplicaStatus& replica : status.replicas) {
     if (replica.same_peers) continue;
-    throw std::runtime_error(
-        "this replica was not serving that peer, so the others have not been told, and " +
-        Quoted(replica.name) + " has other peers; do the same there");
+    throw std::runtime_error(untold + ", and " + Quoted(replica.name) +
+                             " has other peers; do the same there");
   }
 }
 

@@ -11,6 +11,9 @@ namespace {
 using replica::kJoined;
 using replica::kRemoved;
 
+// Starts the body of a removal whose file was still there, but no longer stated a peer.
+constexpr std::string_view kByDamage = "damage ";
+
 std::string RemovalOf(const std::string& name, const Fingerprint& fingerprint) {
   return kRemoved.Of(name, fingerprint.ToHex());
 }
@@ -39,26 +42,27 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
     OnFile file = std::move(files_.extract(name).mapped());
     served.removed.push_back(name);
     const bool is_news = file.served || !file.erased;
-    if (!file.served && !file.joined && MayHaveFile(name) &&
-        std::ranges::count(changes.changed, name, &config::Peer::name) == 0) {
-      unsound_.insert(name);
-    }
+    const bool damaged =
+        !file.joined && MayHaveFile(name) &&
+        !std::ranges::binary_search(changes.changed, name, {}, &config::Peer::name);
+    if (damaged) unsound_[name] = file.served;
     Withdraw(file);
     if (!is_news) continue;
     for (const Fingerprint& fingerprint : file.peer.Fingerprints())
-      Remove(RemovalOf(name, fingerprint));
+      Remove(RemovalOf(name, fingerprint), damaged);
     // The operator's file may have hidden it, and have moved on to another identity since.
     if (const auto joined = FindJoined(name); joined && !file.joined) {
-      Remove(RemovalOf(name, joined->peer.fingerprint));
+      Remove(RemovalOf(name, joined->peer.fingerprint), damaged);
     }
   }
   for (const config::Peer& peer : changes.changed) {
     OnFile& file = files_[peer.name];
     const bool joined = !config::MayExist(config::PeerPath(paths_, peer.name));
-    const bool mended = unsound_.erase(peer.name) > 0;
+    const auto mended = unsound_.extract(peer.name);
+    const bool may_restore = listed_ && !joined && (!mended || mended.mapped());
     for (const Fingerprint& fingerprint : peer.Fingerprints()) {
       const bool appears = file.peer.name.empty() || file.joined || !file.peer.Accepts(fingerprint);
-      if (started_ && !joined && !mended && appears) Restore(peer.name, fingerprint);
+      if (may_restore && appears) Restore(peer.name, fingerprint, !mended.empty());
     }
     Withdraw(file);
     file = {peer, joined};
@@ -72,29 +76,27 @@ void SharedPeers::Apply(const config::PeerFolder::Changes& changes) {
 }
 
 void SharedPeers::Look() {
-  if (!std::exchange(started_, true)) {
+  started_ = true;
+  if (!listed_) {
     const auto entries = config::ListFolder(paths_.peers());
+    listed_ = static_cast<bool>(entries);
     for (const auto& entry : entries ? *entries : std::span<const std::filesystem::path>()) {
-      if (!files_.contains(entry.stem())) unsound_.insert(entry.stem());
+      if (entry.extension() != ".toml" || files_.contains(entry.stem())) continue;
+      unsound_.emplace(entry.stem(), false);
     }
   }
-  std::erase_if(unsound_, [this](const std::string& name) { return !MayHaveFile(name); });
-  // Until then, the others may still need that identity, and a removal would cost their keys.
-  if (!cluster_.PeersAgree()) return;
-  for (const std::string& name : std::exchange(outgrown_, {})) RemoveOutgrown(name);
+  std::erase_if(unsound_, [this](const auto& entry) {
+    if (MayHaveFile(entry.first)) return false;
+    // The file that has been deleted was hiding a peer that joined, which goes with it.
+    const std::optional<Joined> joined = FindJoined(entry.first);
+    if (joined) Remove(RemovalOf(entry.first, joined->peer.fingerprint));
+    return true;
+  });
+  for (const std::string& name : std::exchange(outgrown_, {})) Reconcile(name);
 }
 
 bool SharedPeers::MayHaveFile(const std::string& name) const {
   return config::MayExist(config::PeerPath(paths_, name)) || !config::MayExist(paths_.peers());
-}
-
-// Or a replica without the operator's file would serve that identity again.
-void SharedPeers::RemoveOutgrown(const std::string& name) {
-  const std::optional<Joined> joined = FindJoined(name);
-  const auto file = files_.find(name);
-  if (joined && file != files_.end() && file->second.Outgrows(joined->peer)) {
-    Remove(RemovalOf(name, joined->peer.fingerprint));
-  }
 }
 
 // Only the deletion of one file in a sound folder is the operator's word. Else etcd's record
@@ -109,24 +111,38 @@ bool SharedPeers::IsDamagedCopy(const OnFile& file) const {
          !config::MayExist(paths_.joined_peers());
 }
 
-void SharedPeers::Remove(const std::string& record) {
-  if (cluster_.ledger.Find(record) && !cluster_.ledger.is_stale() && !cluster_.outbox.Has(record))
-    return;
+bool SharedPeers::IsByDamage(const std::string& record, const std::string& value) const {
+  const auto verified = cluster_.signer.Verify(record, value);
+  return verified && verified->body.starts_with(kByDamage);
+}
+
+// The operator's removal replaces one by damage, so that no mending undoes it.
+void SharedPeers::Remove(const std::string& record, bool by_damage) {
+  const auto is_made = [this, record, by_damage] {
+    const replica::Record* const found = cluster_.ledger.Find(record);
+    return found && (by_damage || !IsByDamage(record, found->value));
+  };
+  if (is_made() && !cluster_.ledger.is_stale() && !cluster_.outbox.Has(record)) return;
   std::array<uint8_t, 16> nonce{};
   SystemRandom().Fill(nonce).value();
-  const std::string value = unsent_[record] = cluster_.signer.Sign(record, ToHex(nonce));
-  cluster_.outbox.Add(record, [this, record, value]() -> replica::Transaction {
-    if (!cluster_.ledger.Find(record))
-      return {{replica::Condition::Absent(record)}, {{record, value}}};
+  const std::string body = std::string(by_damage ? kByDamage : "") + ToHex(nonce);
+  const std::string value = unsent_[record] = cluster_.signer.Sign(record, body);
+  cluster_.outbox.Add(record, [this, record, value, is_made]() -> replica::Transaction {
+    if (!is_made()) {
+      return {{replica::Condition::Unchanged(record, cluster_.ledger.Find(record))},
+              {{record, value}}};
+    }
     unsent_.erase(record);
     return {};
   });
 }
 
 // Only a removal that came before is undone, however long etcd is away.
-void SharedPeers::Restore(const std::string& name, const Fingerprint& fingerprint) {
+void SharedPeers::Restore(const std::string& name, const Fingerprint& fingerprint,
+                          bool only_by_damage) {
   const std::string record = RemovalOf(name, fingerprint);
   const replica::Record* const seen = cluster_.ledger.Find(record);
+  if (only_by_damage && seen && !IsByDamage(record, seen->value)) return;
   const auto own = unsent_.extract(record);
   if (!seen && !own) return;
   cluster_.outbox.Add(
@@ -229,13 +245,17 @@ replica::Transaction SharedPeers::PlanJoined(const std::string& name) const {
   const auto same = replica::Condition::Unchanged(record, cluster_.ledger.Find(record));
   const std::optional<Joined> joined = FindJoined(name);
   if (joined && IsRemoved(joined->peer)) return {{same}, {{record}}};
-  if (joined && joined->signature_lasts) return {};
-
-  // It joined before this host had replicas, or etcd has lost it, or the identity has changed.
   const auto file = files_.find(name);
+  // Or a replica without the operator's file would serve the identity that all have dropped.
+  const bool outgrown = joined && file != files_.end() && file->second.Outgrows(joined->peer) &&
+                        cluster_.PeersAgree();
+  if (joined && joined->signature_lasts && !outgrown) return {};
+
+  // Else it joined before this host had replicas, or etcd has lost it, or the identity has changed.
   const bool has_copy = file != files_.end() && file->second.joined && file->second.served;
   if (!joined && !has_copy) return {};
-  const config::Peer& peer = joined ? joined->peer : file->second.peer;
+  config::Peer peer = joined ? joined->peer : file->second.peer;
+  if (outgrown) peer.fingerprint = file->second.peer.fingerprint;
   return {{same, replica::Condition::Absent(RemovalOf(name, peer.fingerprint))},
           {{record, cluster_.signer.Sign(record, config::PeerText(peer))}}};
 }

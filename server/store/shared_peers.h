@@ -4,7 +4,7 @@
 // - The operator's files are each replica's own. Replicas compare them, and report a difference.
 // - When a file goes at a running replica, a record of the removal stops every replica from serving
 //   that name with that fingerprint. It stands until such a file appears at a running replica.
-//   One that is merely mended undoes no removal that another replica made.
+//   One that is merely mended undoes only the removal that its own damage caused.
 #pragma once
 
 #include "pqkx/config/peer_folder.h"
@@ -44,9 +44,9 @@ class SharedPeers {
 
   bool IsDamagedCopy(const OnFile& file) const;
   bool MayHaveFile(const std::string& name) const;
-  void RemoveOutgrown(const std::string& name);
-  void Remove(const std::string& record);
-  void Restore(const std::string& name, const Fingerprint& fingerprint);
+  bool IsByDamage(const std::string& record, const std::string& value) const;
+  void Remove(const std::string& record, bool by_damage = false);
+  void Restore(const std::string& name, const Fingerprint& fingerprint, bool only_by_damage);
   bool IsRemoved(const config::Peer& peer) const;
   std::optional<Joined> FindJoined(const std::string& name) const;
 
@@ -64,10 +64,11 @@ class SharedPeers {
   async::Handle following_;
   async::Handle removing_again_;
   bool started_ = false;
+  bool listed_ = false;  // The folder has been readable, so `unsound_` is whole.
 
   std::map<std::string, OnFile> files_;
   std::set<std::string> barred_;
-  std::set<std::string> unsound_;   // Left out while not served, though its file may be there.
+  std::map<std::string, bool> unsound_;  // Files that are left out; true if served until then.
   std::set<std::string> outgrown_;  // The operator's file has dropped the identity that joined.
   std::map<std::string, std::string> unsent_;  // Records of removals, with their values.
   Fingerprint digest_;  // The XOR of the hashes of the operator's peers that are served.

@@ -251,16 +251,40 @@ def test_withdrawing_a_next_identity_wipes_keys_that_it_made_at_another_replica(
 def test_an_identity_that_joined_and_was_dropped_comes_back_at_no_replica(new_host, etcd):
     hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("outgrown").start(listen="off")
     join(pi, invite(hub[0])["token"])
-    new = pi.json("init", "--next")["fingerprint"]
+    old, new = pi.fingerprint, pi.json("init", "--next")["fingerprint"]
     for replica in hub:
         replica.pqkx("peer", "set", pi.name, "--next-fingerprint", new)
     pi.pqkx("init", "--switch")
     key = new_key(pi, hub, "--fresh")
     for replica in hub:
         replica.pqkx("peer", "set", pi.name, "--fingerprint", new)
-    wait_until(lambda: not etcd.records(f"/joined/{pi.name}"), "the end of its record")
+    wait_until(lambda: new in str(etcd.records(f"/joined/{pi.name}")), "its new record")
+    hub[0].pqkx("peer", "set", pi.name, "--next-fingerprint", old)  # The way back costs no key.
     assert claims(hub[1], pi, key)
 
     hub[1].daemon.stop()
     (hub[1].dir / f"peers/{pi.name}.toml").unlink()
-    assert peers_of(hub[1].start()) == []
+    assert peer_status(hub[1].start(), pi.name)["fingerprint"] == new
+
+
+@pytest.mark.parametrize("removed", [False, True], ids=["alone", "and a removal"])
+def test_mending_a_file_undoes_only_what_its_damage_did(hub, pi, removed):
+    file = hub[0].dir / "peers/pi.toml"
+    text = file.read_text()
+    file.write_text('fingerprint = "abc"')
+    wait_until(lambda: not peers_of(hub[1]), "the removal")
+    if removed:
+        hub[1].pqkx("peer", "remove", "pi")
+    file.write_text(text)
+    Client(hub[0].socket).reload()
+    assert peers_of(hub[0]) == peers_of(hub[2]) == ([] if removed else ["pi"])
+
+
+def test_removing_a_broken_file_removes_the_joined_peer_that_it_hid(new_host, etcd):
+    hub = Hub(new_host, etcd.urls, size=2).start()
+    join(new_host("pi"), invite(hub[1])["token"])
+    hub[0].daemon.stop()
+    (hub[0].dir / "peers").mkdir(exist_ok=True)
+    (hub[0].dir / "peers/pi.toml").write_text('fingerprint = "abc"')
+    hub[0].start().pqkx("peer", "remove", "pi")
+    assert peers_of(hub[0]) == peers_of(hub[1]) == []

@@ -26,7 +26,7 @@ class PeerFolder {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // Apply the removals first. A name that now means another host is in both.
+  // Apply the removals first. A name that now means another host is in both. Each is by name.
   struct Changes {
     std::vector<std::string> removed;
     std::vector<Peer> changed;
