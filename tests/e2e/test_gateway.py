@@ -163,11 +163,20 @@ def test_only_the_devices_in_the_file_are_served(gateway, tmp_path):
     assert gateway.ask("/key?remoteSystemID=dave", device=other)[0] == 400
 
 
+def test_a_pre_shared_key_works_with_forward_secrecy(gateway):
+    cipher = "DHE-PSK-AES256-GCM-SHA384"
+    try:
+        ssl.create_default_context().set_ciphers(cipher)
+    except ssl.SSLError:
+        pytest.skip(f"needs an OpenSSL with {cipher}, which a hardened system may leave out")
+    give_psk(gateway, "cisco")
+    assert ask_with_psk(gateway, "/capabilities", "cisco", cipher=cipher) == 200
+
+
 def test_a_pre_shared_key_serves_skip_alone(gateway):
     assert ask_with_psk(gateway, "/capabilities", "router-a") is None
     give_psk(gateway, "cisco")
-    for cipher in "PSK-AES256-GCM-SHA384", "DHE-PSK-AES256-GCM-SHA384":
-        assert ask_with_psk(gateway, "/capabilities", "cisco", cipher=cipher) == 200
+    assert ask_with_psk(gateway, "/capabilities", "cisco") == 200
     assert ask_with_psk(gateway, "/api/v1/keys/router-b/status", "cisco") == 401
     assert ask_with_psk(gateway, "/capabilities", "cisco", key="ab" * 32) is None
     assert ask_with_psk(gateway, "/capabilities", "router-a") is None
