@@ -5,8 +5,9 @@
 namespace pqkx {
 namespace {
 
-Rotation::Duration Shortened(Rotation::Duration wait, const Rotation::Timing& timing) {
-  return wait - std::chrono::duration_cast<Rotation::Duration>(wait * timing.sooner);
+// Out of line, since its callers hold secrets and ARMv7 converts these numbers in uneven time.
+[[gnu::noinline]] Rotation::Duration ShortenedVartime(Rotation::Duration wait, double fraction) {
+  return wait - std::chrono::duration_cast<Rotation::Duration>(wait * fraction);
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ bool Rotation::Finish(Result<SessionSecret> outcome, bool confirm_sent, Time now
   if (outcome && !run.crossed) {
     Commit({*std::move(outcome), now, now + run.lifetime, /*from_peer=*/false}, now);
     following_ = false;
-    due_ = std::min(due_, run.started + Shortened(run.lifetime - kGrace, timing));
+    due_ = std::min(due_, run.started + ShortenedVartime(run.lifetime - kGrace, timing.sooner));
     return true;
   }
   if (run.crossed && !confirm_sent) return false;  // It changed nothing, and is no longer needed.
@@ -151,7 +152,7 @@ void Rotation::Commit(InForce next, Time answered) {
 Rotation::Time Rotation::NextRetry(Time started, Time now, const Timing& timing) {
   const Duration wait = std::min(backoff_, timing.longest_backoff);
   backoff_ = timing.backoff_growth * wait;
-  return std::max<Time>(started + Shortened(wait, timing), now + kFirstBackoff);
+  return std::max<Time>(started + ShortenedVartime(wait, timing.sooner), now + kFirstBackoff);
 }
 
 }  // namespace pqkx
