@@ -82,6 +82,8 @@ class Process:
         if signal_number not in (signal.SIGHUP, signal.SIGSTOP, signal.SIGCONT):
             self.expected_to_end = True
         self.popen.send_signal(signal_number)
+        if signal_number == signal.SIGSTOP:  # Its threads run on until one has taken the signal.
+            os.waitid(os.P_PID, self.popen.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def wait(self):
         self.expected_to_end = True

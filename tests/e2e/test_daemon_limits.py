@@ -302,7 +302,7 @@ def test_a_caller_who_vanishes_at_any_step_leaves_nothing_behind(host):
 
 
 def test_callers_who_vanish_before_they_are_accepted_keep_no_place(host):
-    limited(host, connections=4).daemon.popen.send_signal(signal.SIGSTOP)
+    limited(host, connections=4).daemon.send(signal.SIGSTOP)
     try:
         for _ in range(20):
             with Http2(host.port, greet=False) as connection:
