@@ -226,6 +226,11 @@ void Cluster::BeatSoon() {
   signal_.Notify();
 }
 
+void Cluster::set_peers_digest(std::string digest) {
+  peers_digest_ = std::move(digest);
+  BeatSoon();
+}
+
 bool Cluster::PeersAgree() const {
   return serving() && std::ranges::all_of(members_, [this](const auto& member) {
            return member.second.said.peers_digest() == peers_digest_;
@@ -343,6 +348,11 @@ Task<Status> Cluster::Flush() {
         "the other replicas have not been told, since this one cannot write to etcd. It "
         "keeps trying for as long as it runs; to be sure, do the same at another");
   }
+  // Or a removal at a replica that lacks a new peer would pass for one at all of them.
+  const std::function<bool()> announced = [this] {
+    return !serving() || members_.at(ledger.lease()).said.peers_digest() == peers_digest_;
+  };
+  co_await signal_.Until(announced, Now() + kLeaseLasts);
   const Revision revision = outbox.revision();
   if (revision == flushed_) co_return Status();
   PQKX_CO_TRY(co_await AwaitAll(revision));

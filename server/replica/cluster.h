@@ -38,7 +38,7 @@ class Cluster {
   // While `busy` holds, records have been received and not yet acted on. Call BeatSoon at its end.
   void set_busy(std::function<bool()> busy) { busy_ = std::move(busy); }
   void BeatSoon();
-  void set_peers_digest(std::string digest) { peers_digest_ = std::move(digest); }
+  void set_peers_digest(std::string digest);
   bool PeersAgree() const;  // Every replica has last told of that digest.
 
   // Until every replica has acted on that revision, or has stopped serving.

@@ -205,6 +205,16 @@ def test_an_etcd_from_a_backup_brings_back_no_key_and_no_peer(new_host, tmp_path
         wait_until(lambda: etcd.records("/removed/removed/"), "the removal's record")
 
 
+def test_a_replica_announces_a_new_peer_before_the_command_ends(hub):
+    for name in "abcde":
+        hub[0].pqkx("peer", "add", name, "--fingerprint", name * 64)
+        hub[1].daemon.stop()
+        hub[1].start()
+        refused = hub[1].pqkx("peer", "remove", name, "--if-exists", status=1)
+        assert "have not been told" in refused.stderr
+        hub[0].pqkx("peer", "remove", name)
+
+
 def test_a_removal_at_a_replica_that_left_the_peer_out_does_not_pass_for_one_at_all(hub, pi):
     hub[0].daemon.stop()
     with (hub[0].dir / "peers/pi.toml").open("a") as file:
