@@ -20,9 +20,8 @@ def warnings(host, subject, files):
             script.append(f"mount --bind {source} {path}")
         else:
             script.append(f"install -D {source} {path}")
-    empty = [
-        f"mount -t tmpfs tmpfs {top}" for top in ("/etc/wireguard", "/sys/fs/cgroup", "/sys/block")
-    ]
+    # All of /etc, since a system without WireGuard has no /etc/wireguard to mount on.
+    empty = [f"mount -t tmpfs tmpfs {top}" for top in ("/etc", "/sys/fs/cgroup", "/sys/block")]
     script = " && ".join([*empty, *script, f"exec {PQKX} check --json"])
     output = host.run("unshare", "--mount", "sh", "-c", script).stdout
     checks = [one for one in json.loads(output)["checks"] if one["subject"] == subject]
