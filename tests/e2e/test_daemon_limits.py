@@ -308,7 +308,7 @@ def test_callers_who_vanish_before_they_are_accepted_keep_no_place(host):
             with Http2(host.port, greet=False) as connection:
                 connection.vanish()
     finally:
-        host.daemon.popen.send_signal(signal.SIGCONT)
+        host.daemon.send(signal.SIGCONT)
     with ExitStack() as cleanup:
         for _ in range(4):
             wait_until(lambda: connect(host, cleanup), "a free place")
