@@ -9,7 +9,6 @@
 #include "output/json.h"
 #include "output/table.h"
 #include "pqkx/config/duration.h"
-#include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/invitations.h"
 #include "pqkx/text.h"
@@ -26,19 +25,14 @@ const Option kPeerNameOption{
 const Option kReplaceOption{"--replace", "", "Replace all the settings of a peer that exists"};
 
 std::vector<Option> PeerOptions(bool is_new, const Option& last) {
-  return {
-      kPeerNameOption,
-      {"--fingerprint", "HEX", "What `pqkx id` prints on that host", "", is_new},
-      {"--endpoint", "HOST:PORT", "Its daemon, or a list A,B; none if only that host calls"},
-      {"--scheme", "S", "The same on both hosts", std::string(is_new ? kDefaultScheme : "")},
-      {"--rotate", "TIME", "Renew the pair's rotating key this often, such as 120s"},
-      {"--keepalive", "TIME|off", "Between rotations, check the connection this often"},
-      {"--expect-rotation", "", "That host rotates, so having no key is a fault here"},
-      {"--wireguard", "IFACE:PUBLIC_KEY", "The WireGuard peer that `pqkx wireguard` keys"},
-      {"--instant", "", "Make keys from the last rotation, with no traffic"},
-      {"--claim-window", "TIME", "How long an instant key can be claimed, at least; 5m if unset"},
-      {"--next-fingerprint", "HEX", "Accept this too: what `pqkx init --next` prints there"},
-      last};
+  std::vector options{kPeerNameOption};
+  for (const PeerSetting& setting : config::PeerSettings()) {
+    Option& option = options.emplace_back(OptionFor(setting));
+    option.required = is_new && setting.key == "fingerprint";
+    if (is_new && !option.required) option.fallback = setting.text(Peer());
+  }
+  options.push_back(last);
+  return options;
 }
 
 void ApplyFlags(const Arguments& args, Peer& peer) {
@@ -46,16 +40,14 @@ void ApplyFlags(const Arguments& args, Peer& peer) {
 }
 
 void ApplyUnset(const Arguments& args, Peer& peer) {
-  const auto settings = config::PeerSettings();
+  const auto settings = config::PeerSettings().subspan(1);  // All but the fingerprint.
+  std::string names;
+  for (const PeerSetting& setting : settings) names += FlagFor(setting.key).substr(2) + ", ";
   for (const std::string& word : args.List("--unset")) {
     const auto setting = std::ranges::find(settings, BareName(word),
                                            [](const auto& known) { return BareName(known.key); });
-    if (setting == settings.end() || setting->key == "fingerprint") {
-      throw UsageError(
-          "--unset: expected endpoint, scheme, rotate, keepalive, expect-rotation, "
-          "wireguard, instant, claim-window or next-fingerprint, not " +
-          Quoted(word));
-    }
+    if (setting == settings.end())
+      throw UsageError("--unset: expected " + names + "not " + Quoted(word));
     if (args.Has(FlagFor(setting->key))) {
       throw UsageError("--unset: " + FlagFor(setting->key) + " is given too; choose one");
     }
@@ -64,19 +56,18 @@ void ApplyUnset(const Arguments& args, Peer& peer) {
 }
 
 Json PeerJson(const Peer& peer) {
-  return Json::Object(
-      {{"name", peer.name},
-       {"fingerprint", peer.fingerprint.ToHex()},
-       {"endpoint", peer.endpoints.empty() ? Json() : Json(peer.EndpointText())},
-       {"scheme", peer.scheme},
-       {"rotate_seconds", peer.rotate ? Json(peer.rotate->count()) : Json()},
-       {"keepalive_seconds", peer.keepalive ? Json(peer.keepalive->count()) : Json()},
-       {"expect_rotation", peer.expect_rotation},
-       {"wireguard", peer.wireguard ? Json(peer.wireguard->ToString()) : Json()},
-       {"instant", peer.instant},
-       {"claim_window_seconds", peer.claim_window ? Json(peer.claim_window->count()) : Json()},
-       {"next_fingerprint", peer.next_fingerprint ? Json(peer.next_fingerprint->ToHex()) : Json()},
-       {"invitation", peer.invitation.empty() ? Json() : Json(peer.invitation)}});
+  const auto text_or_null = [](const std::string& text) { return text.empty() ? Json() : text; };
+  Json json = Json::Object({{"name", peer.name}});
+  for (const PeerSetting& setting : config::PeerSettings()) {
+    if (setting.time) {
+      const auto time = peer.*setting.time;
+      json.Set(std::string(setting.key) + "_seconds", time ? Json(time->count()) : Json());
+    } else {
+      json.Set(setting.key, setting.flag ? peer.*setting.flag : text_or_null(setting.text(peer)));
+    }
+  }
+  json.Set("invitation", text_or_null(peer.invitation));
+  return json;
 }
 
 // None if it cannot be read, as when only the daemon is given it. The daemon checks again.
@@ -177,12 +168,7 @@ int RunPeerSet(const Arguments& args) {
 }
 
 int RunPeerImport(const Arguments& args) {
-  const std::string path = args.Text("FILE") == "-" ? "/dev/stdin" : args.Text("FILE");
-  const auto list = ParsePeerList(AsText(config::ReadFile(path, kLargestPeerList)->Expose()));
-  if (!list) throw std::runtime_error(path + " " + list.error().message());
-  for (const std::string& title : list->ignored_columns) Note("ignoring column " + Quoted(title));
-
-  const config::SavedPeers saved = AddPeers(args, list->peers);
+  const config::SavedPeers saved = AddPeers(args, ReadPeerList(args.Text("FILE")));
   Json added = Json::Array();
   Json replaced = Json::Array();
   size_t changed = 0;

@@ -21,6 +21,10 @@ std::string FlagFor(std::string_view key) {
   return flag;
 }
 
+Option OptionFor(const config::PeerSetting& setting) {
+  return {FlagFor(setting.key), std::string(setting.value), std::string(setting.help)};
+}
+
 void ApplyFlag(const Arguments& args, const config::PeerSetting& setting, config::Peer& peer) {
   const std::string flag = FlagFor(setting.key);
   if (args.Has(flag)) ValueOfOption(flag, setting.set(peer, args.Text(flag)));

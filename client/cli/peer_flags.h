@@ -9,6 +9,8 @@ namespace pqkx::cli {
 // --claim-window for claim_window.
 std::string FlagFor(std::string_view key);
 
+Option OptionFor(const config::PeerSetting& setting);
+
 // Sets it if its option, which the command must have, was given.
 void ApplyFlag(const Arguments& args, const config::PeerSetting& setting, config::Peer& peer);
 

@@ -6,10 +6,13 @@
 #include <array>
 #include <charconv>
 #include <map>
+#include <set>
 
+#include "cli/command.h"
 #include "cli/csv_reader.h"
 #include "common/config/typed_text.h"
 #include "output/json.h"
+#include "pqkx/config/files.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -17,6 +20,12 @@ namespace {
 
 using config::Trimmed;
 
+struct PeerList {
+  std::vector<config::Peer> peers;
+  std::set<std::string> ignored_columns;
+};
+
+constexpr size_t kLargestPeerList = size_t{16} << 20;
 constexpr size_t kMostRowsAboveHeader = 20;
 constexpr size_t kMostIgnoredColumns = 1000;
 
@@ -203,8 +212,6 @@ Status ReadJson(std::string_view text, ListBuilder& builder) {
   return {};
 }
 
-}  // namespace
-
 Result<PeerList> ParsePeerList(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     return ListFault("is not UTF-8 text, but perhaps UTF-16 or a workbook; save it as CSV UTF-8");
@@ -214,6 +221,16 @@ Result<PeerList> ParsePeerList(std::string_view text) {
   const bool is_json = Trimmed(text).starts_with('[') || Trimmed(text).starts_with('{');
   PQKX_TRY(is_json ? ReadJson(text, builder) : ReadCsv(text, builder));
   return std::move(builder).Finish();
+}
+
+}  // namespace
+
+std::vector<config::Peer> ReadPeerList(const std::string& path) {
+  const std::string file = path == "-" ? "/dev/stdin" : path;
+  auto list = ParsePeerList(AsText(config::ReadFile(file, kLargestPeerList)->Expose()));
+  if (!list) throw std::runtime_error(file + " " + list.error().message());
+  for (const std::string& title : list->ignored_columns) Note("ignoring column " + Quoted(title));
+  return std::move(list->peers);
 }
 
 }  // namespace pqkx::cli

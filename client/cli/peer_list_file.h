@@ -1,20 +1,14 @@
 // A list of peers to import: CSV with a header, or JSON as `pqkx peer list --json` prints it.
 #pragma once
 
-#include <set>
+#include <string>
+#include <vector>
 
 #include "pqkx/config/peers.h"
 
 namespace pqkx::cli {
 
-inline constexpr size_t kLargestPeerList = size_t{16} << 20;
-
-struct PeerList {
-  std::vector<config::Peer> peers;
-  std::set<std::string> ignored_columns;
-};
-
-// Stops at the first fault. An error's message is to follow the name of the file.
-Result<PeerList> ParsePeerList(std::string_view text);
+// The path "-" is standard input. Throws at the first fault, and notes what it leaves out.
+std::vector<config::Peer> ReadPeerList(const std::string& path);
 
 }  // namespace pqkx::cli

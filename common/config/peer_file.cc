@@ -166,16 +166,16 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
   auto reader = PQKX_TRY(TomlReader::Parse(toml, path));
 
   Peer peer{.name = *name};
-  reader.ReadText("fingerprint", Fingerprint::Parse, peer.fingerprint);
-  reader.ReadText("endpoint", ParseStoredEndpoints, peer.endpoints);
-  reader.ReadText("scheme", ParsePeerScheme, peer.scheme);
-  reader.ReadText("rotate", ParseRotation, peer.rotate);
-  reader.ReadText("keepalive", ParseKeepalive, peer.keepalive);
-  reader.ReadBoolean("expect_rotation", peer.expect_rotation);
-  reader.ReadText("wireguard", ParseWireGuardPeer, peer.wireguard);
-  reader.ReadBoolean("instant", peer.instant);
-  reader.ReadText("claim_window", ParseClaimWindow, peer.claim_window);
-  reader.ReadText("next_fingerprint", Fingerprint::Parse, peer.next_fingerprint);
+  for (const PeerSetting& setting : PeerSettings()) {
+    const std::string key(setting.key);
+    if (setting.flag) {
+      reader.ReadBoolean(key, peer.*setting.flag);
+    } else if (key == "endpoint") {
+      reader.ReadText(key, ParseStoredEndpoints, peer.endpoints);
+    } else {
+      reader.UseText(key, [&](std::string_view text) { return setting.set(peer, text); });
+    }
+  }
   reader.ReadText("invitation", ParseInvitationId, peer.invitation);
   if (peer.next_fingerprint == peer.fingerprint) peer.next_fingerprint.reset();
   if (!reader.Has("fingerprint")) {

@@ -1,11 +1,11 @@
 // A peer's settings as text, one by one.
 #include <algorithm>
 #include <array>
+#include <type_traits>
 
 #include "common/config/peer_file.h"
 #include "common/config/toml_reader.h"
 #include "common/config/typed_text.h"
-#include "pqkx/config/duration.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -20,47 +20,61 @@ Result<bool> ParseYesOrNo(std::string_view text) {
   return Error(Reason::kInvalidArgument, "expected true or false, not ", Quoted(text));
 }
 
-template <auto kField, auto kParse>
-constexpr PeerSetting Setting(std::string_view key, std::string (*text)(const Peer&)) {
-  return {key,
-          [](Peer& peer, std::string_view typed) -> Status {
-            peer.*kField = PQKX_TRY(kParse(typed));
-            return {};
-          },
-          [](Peer& peer) { peer.*kField = Peer().*kField; }, text};
+std::string ValueText(const std::string& text) { return text; }
+std::string ValueText(bool on) { return on ? "true" : ""; }
+std::string ValueText(const Fingerprint& fingerprint) { return fingerprint.ToHex(); }
+std::string ValueText(const WireGuardPeer& tunnel) { return tunnel.ToString(); }
+std::string ValueText(std::chrono::seconds time) { return KeepaliveText(time); }  // 0 is "off".
+
+std::string ValueText(const std::vector<client::Address>& endpoints) {
+  return Peer{.endpoints = endpoints}.EndpointText();
 }
 
+template <typename T>
+std::string ValueText(const std::optional<T>& value) {
+  return value ? ValueText(*value) : "";
+}
+
+template <auto kField, auto kParse>
+constexpr PeerSetting Setting(const char* key, const char* value, const char* help) {
+  PeerSetting setting{key, value, help};
+  setting.set = [](Peer& peer, std::string_view typed) -> Status {
+    peer.*kField = PQKX_TRY(kParse(typed));
+    return {};
+  };
+  setting.unset = [](Peer& peer) { peer.*kField = Peer().*kField; };
+  setting.text = [](const Peer& peer) { return ValueText(peer.*kField); };
+  if constexpr (std::is_same_v<decltype(kField), decltype(setting.time)>) setting.time = kField;
+  if constexpr (std::is_same_v<decltype(kField), decltype(setting.flag)>) setting.flag = kField;
+  return setting;
+}
+
+// Files, options, imports and JSON all follow this table.
 constexpr std::array kSettings{
-    Setting<&Peer::fingerprint, Fingerprint::Parse>(
-        "fingerprint", [](const Peer& peer) { return peer.fingerprint.ToHex(); }),
-    Setting<&Peer::endpoints, ParseEndpoints>("endpoint",
-                                              [](const Peer& peer) { return peer.EndpointText(); }),
-    Setting<&Peer::scheme, ParsePeerScheme>("scheme", [](const Peer& peer) { return peer.scheme; }),
-    Setting<&Peer::rotate, ParseRotation>(
-        "rotate", [](const Peer& peer) { return peer.rotate ? DurationText(*peer.rotate) : ""; }),
-    Setting<&Peer::keepalive, ParseKeepalive>(
-        "keepalive",
-        [](const Peer& peer) { return peer.keepalive ? KeepaliveText(*peer.keepalive) : ""; }),
+    Setting<&Peer::fingerprint, Fingerprint::Parse>("fingerprint", "HEX",
+                                                    "What `pqkx id` prints on that host"),
+    Setting<&Peer::endpoints, ParseEndpoints>(
+        "endpoint", "HOST:PORT", "Its daemon, or a list A,B; none if only that host calls"),
+    Setting<&Peer::scheme, ParsePeerScheme>("scheme", "S", "The same on both hosts"),
+    Setting<&Peer::rotate, ParseRotation>("rotate", "TIME",
+                                          "Renew the pair's rotating key this often, such as 120s"),
+    Setting<&Peer::keepalive, ParseKeepalive>("keepalive", "TIME|off",
+                                              "Between rotations, check the connection this often"),
     Setting<&Peer::expect_rotation, ParseYesOrNo>(
-        "expect_rotation",
-        [](const Peer& peer) { return std::string(peer.expect_rotation ? "true" : ""); }),
-    Setting<&Peer::wireguard, ParseWireGuardPeer>(
-        "wireguard",
-        [](const Peer& peer) { return peer.wireguard ? peer.wireguard->ToString() : ""; }),
-    Setting<&Peer::instant, ParseYesOrNo>(
-        "instant", [](const Peer& peer) { return std::string(peer.instant ? "true" : ""); }),
+        "expect_rotation", "", "That host rotates, so having no key is a fault here"),
+    Setting<&Peer::wireguard, ParseWireGuardPeer>("wireguard", "IFACE:PUBLIC_KEY",
+                                                  "The WireGuard peer that `pqkx wireguard` keys"),
+    Setting<&Peer::instant, ParseYesOrNo>("instant", "",
+                                          "Make keys from the last rotation, with no traffic"),
     Setting<&Peer::claim_window, ParseClaimWindow>(
-        "claim_window",
-        [](const Peer& peer) { return peer.claim_window ? DurationText(*peer.claim_window) : ""; }),
-    Setting<&Peer::next_fingerprint, Fingerprint::Parse>("next_fingerprint", [](const Peer& peer) {
-      return peer.next_fingerprint ? peer.next_fingerprint->ToHex() : "";
-    })};
+        "claim_window", "TIME", "How long an instant key can be claimed, at least; 5m if unset"),
+    Setting<&Peer::next_fingerprint, Fingerprint::Parse>(
+        "next_fingerprint", "HEX", "Accept this too: what `pqkx init --next` prints there")};
 
 // Without its end. No setting's parser lets through a character that TOML would have to escape.
 std::string LineFor(const PeerSetting& setting, const Peer& peer) {
   const std::string text = setting.text(peer);
-  const std::string quote =
-      setting.key == "expect_rotation" || setting.key == "instant" ? "" : "\"";
+  const std::string quote = setting.flag ? "" : "\"";
   return text.empty() ? "" : std::string(setting.key) + " = " + quote + text + quote;
 }
 

@@ -24,16 +24,19 @@ class TomlReader {
   // Refuses a later format version. A file that states none has version 1.
   static Result<TomlReader> Parse(std::string_view toml, const std::filesystem::path& path);
 
+  // `use` takes the text and returns a Status.
+  void UseText(const std::string& name, auto use) {
+    const std::string* text = FindText(name);
+    const Status used = text != nullptr ? use(*text) : Status();
+    if (!used) Refuse(name, used.error().message());
+  }
+
   // `parse` takes the text and returns a Result.
   void ReadText(const std::string& name, auto parse, auto& out) {
-    const std::string* text = FindText(name);
-    if (text == nullptr) return;
-    auto parsed = parse(*text);
-    if (parsed) {
-      out = std::move(parsed).value();
-    } else {
-      Refuse(name, parsed.error().message());
-    }
+    UseText(name, [&](const std::string& text) -> Status {
+      out = PQKX_TRY(parse(text));
+      return {};
+    });
   }
 
   // The same for a list that may be empty, which ReadText refuses.

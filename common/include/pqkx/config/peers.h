@@ -76,10 +76,16 @@ std::string KeepaliveText(std::chrono::seconds keepalive);
 
 // One setting of a peer, for code that treats them all alike.
 struct PeerSetting {
-  std::string_view key;                         // As in the file.
-  Status (*set)(Peer&, std::string_view text);  // From what a person typed.
-  void (*unset)(Peer&);
-  std::string (*text)(const Peer&);  // Empty if it is not set.
+  std::string_view key;    // As in the file.
+  std::string_view value;  // What help calls it, such as TIME. Empty for a flag.
+  std::string_view help;
+  Status (*set)(Peer&, std::string_view text) = nullptr;  // From what a person typed.
+  void (*unset)(Peer&) = nullptr;
+  std::string (*text)(const Peer&) = nullptr;  // Empty if it is not set.
+
+  // Its field, if that has one of these types.
+  std::optional<std::chrono::seconds> Peer::* time = nullptr;
+  bool Peer::* flag = nullptr;
 };
 std::span<const PeerSetting> PeerSettings();
 const PeerSetting& PeerSettingNamed(std::string_view key);  // There must be one.
