@@ -130,14 +130,16 @@ class PeerInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., can_create: bool = ..., has_rotating_key: bool = ...) -> None: ...
 
 class PeerKey(_message.Message):
-    __slots__ = ["key", "peer", "removed"]
+    __slots__ = ["fingerprint", "key", "peer", "removed"]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     PEER_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
     key: Key
     peer: str
     removed: bool
-    def __init__(self, peer: _Optional[str] = ..., key: _Optional[_Union[Key, _Mapping]] = ..., removed: bool = ...) -> None: ...
+    def __init__(self, peer: _Optional[str] = ..., key: _Optional[_Union[Key, _Mapping]] = ..., removed: bool = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class WatchKeyRequest(_message.Message):
     __slots__ = ["label", "length", "peer"]
