@@ -12,8 +12,8 @@ namespace {
 // A remote caller chooses the text, so this bounds the work and the reply.
 constexpr size_t kLongestText = 80;
 
-// An edit adds, drops or replaces a letter or, with `swaps`, exchanges two neighbours.
-size_t EditDistance(std::string_view a, std::string_view b, bool swaps) {
+// An edit adds, drops or replaces a letter, or exchanges two neighbours.
+size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   std::vector<size_t> above = row;
@@ -24,7 +24,7 @@ size_t EditDistance(std::string_view a, std::string_view b, bool swaps) {
     row[0] = i + 1;
     for (size_t j = 0; j < b.size(); ++j) {
       row[j + 1] = std::min({above[j] + (a[i] == b[j] ? 0 : 1), above[j + 1] + 1, row[j] + 1});
-      if (swaps && i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
         row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
       }
     }
@@ -54,20 +54,6 @@ std::string Quoted(std::string_view text) {
   return quoted + (text.size() > kLongestText ? "...'" : "'");
 }
 
-std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates) {
-  const std::string lower = ToLower(word.substr(0, kLongestText));
-  std::string_view nearest;
-  size_t least = SIZE_MAX;
-  for (const std::string_view candidate : candidates) {
-    const size_t distance = EditDistance(lower, ToLower(candidate), /*swaps=*/false);
-    if (distance < least) {
-      least = distance;
-      nearest = candidate;
-    }
-  }
-  return nearest;
-}
-
 std::string BareName(std::string_view name) {
   std::string bare = ToLower(name);
   std::erase_if(bare, [](char letter) { return letter == '-' || letter == '_' || letter == ' '; });
@@ -82,7 +68,7 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
   for (const std::string_view candidate : candidates) {
     const std::string other = BareName(candidate);
     if (other.size() >= bare.size() + too_far || bare.size() >= other.size() + too_far) continue;
-    if (const size_t distance = EditDistance(bare, other, /*swaps=*/true); distance < too_far) {
+    if (const size_t distance = EditDistance(bare, other); distance < too_far) {
       too_far = distance;
       nearest = candidate;
     }

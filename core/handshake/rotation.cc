@@ -18,13 +18,6 @@ std::string_view Name(Role role) {
   return role == Role::kResponder ? "responder" : "follower";
 }
 
-Rotation::Duration Rotation::Timeout(const Kem& kem) {
-  constexpr size_t kCoveredBytes = 8192;
-  constexpr std::chrono::microseconds kPerByte{320};  // At 25 kbit/s.
-  const size_t bytes = kem.info().sizes.public_key + kem.info().sizes.ciphertext;
-  return kTimeout + kPerByte * (std::max(bytes, kCoveredBytes) - kCoveredBytes);
-}
-
 Rotation::Rotation(const Fingerprint& own, const Fingerprint& peer, Time now)
     : leads_(own < peer), newest_answer_(now) {}
 

@@ -54,13 +54,6 @@ class Rotation {
   static constexpr std::chrono::milliseconds kFirstBackoff{500};
   static constexpr std::chrono::milliseconds kLongestBackoff{5000};
 
-  // A fixed limit for a handshake, for a driver that does not measure its link. A lost message
-  // costs this and kFirstBackoff, which leaves time for another handshake within ten seconds.
-  static constexpr std::chrono::seconds kTimeout{7};
-
-  // kTimeout, and for a scheme with large messages the time that they take on a slow link.
-  static Duration Timeout(const Kem& kem);
-
   enum class State { kOff, kWaiting, kDue, kRunning, kCrossed };
 
   // For the wait that follows a handshake.

@@ -13,9 +13,6 @@ std::string ToLower(std::string_view text);
 // \xNN, and it is cut after 80 bytes.
 std::string Quoted(std::string_view text);
 
-// The candidate fewest edits away from `word`, ignoring case. Empty if there are no candidates.
-std::string_view Nearest(std::string_view word, std::span<const std::string_view> candidates);
-
 // A name in lower case, without the hyphens, underscores and spaces that people put in or leave
 // out.
 std::string BareName(std::string_view name);

@@ -55,7 +55,6 @@ TEST(Suggestion, IsANearSpellingOrNothing) {
   EXPECT_EQ(Suggestion("HELP", kNames), "; did you mean '--help'?");
   EXPECT_EQ(Suggestion("hnadshak", kNames), "; did you mean 'handshake'?");
   for (const char* word : {"nope", "a", "", "hand"}) EXPECT_EQ(Suggestion(word, kNames), "");
-  EXPECT_EQ(Nearest("hand", kNames), "hub");
 }
 
 TEST(SchemeList, ChoosesByTierOrByName) {

@@ -96,11 +96,5 @@ TEST_F(Rotating, AHandshakeThatThisHostCalledOffIsNoError) {
   EXPECT_EQ(low_.last_error(), "");
 }
 
-TEST_F(Rotating, OnlyLargeMessagesGetMoreTime) {
-  EXPECT_EQ(Rotation::Timeout(*FindKem("ml-kem-1024").value()), 7s);
-  const auto frodo = Rotation::Timeout(*FindKem("frodokem-976-aes").value());
-  EXPECT_EQ(std::chrono::floor<std::chrono::seconds>(frodo), 14s);
-}
-
 }  // namespace
 }  // namespace pqkx::test
