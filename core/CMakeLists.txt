@@ -8,6 +8,7 @@ add_library(pqkx_core STATIC
   common/bytes.cc
   common/kem.cc
   common/random.cc
+  common/secret.cc
   common/text.cc
   common/version.cc
   kem/batch.cc

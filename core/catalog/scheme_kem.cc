@@ -7,19 +7,23 @@ namespace pqkx {
 namespace {
 
 // Aligned by hand: the allocator's own aligned path is several times slower.
+template <typename Allocator>
 class KeyStorage {
  public:
   explicit KeyStorage(size_t size)
-      : block_(std::make_unique_for_overwrite<uint8_t[]>(size + Scheme::kKeyAlignment)),
-        start_(block_.get()) {
-    size_t space = size + Scheme::kKeyAlignment;
+      : size_(size + Scheme::kKeyAlignment), block_(Allocator().allocate(size_)), start_(block_) {
+    size_t space = size_;
     std::align(Scheme::kKeyAlignment, size, start_, space);
   }
+  KeyStorage(const KeyStorage&) = delete;
+  KeyStorage& operator=(const KeyStorage&) = delete;
+  ~KeyStorage() { Allocator().deallocate(block_, size_); }
 
   void* get() const { return start_; }
 
  private:
-  std::unique_ptr<uint8_t[]> block_;
+  size_t size_;
+  uint8_t* block_;
   void* start_;
 };
 
@@ -41,7 +45,7 @@ class SchemePublicKey final : public PublicKey {
 
  private:
   const Scheme& scheme_;
-  KeyStorage storage_;
+  KeyStorage<std::allocator<uint8_t>> storage_;
 };
 
 class SchemeSecretKey final : public SecretKey {
@@ -67,7 +71,7 @@ class SchemeSecretKey final : public SecretKey {
   }
 
   const Scheme& scheme_;
-  KeyStorage storage_;
+  KeyStorage<SecretAllocator<uint8_t>> storage_;
 };
 
 class SchemeKem final : public Kem {

@@ -12,7 +12,7 @@ Error OutOfTurn(std::string_view call) {
 }  // namespace
 
 // The handshake's state until the Answer, and only the transport keys after it.
-struct Alice::Attempt {
+struct Alice::Attempt : OnSecretHeap {
   std::variant<noise::HandshakeState, noise::Transport> state;
 
   noise::HandshakeState& handshake() { return std::get<noise::HandshakeState>(state); }
@@ -40,6 +40,7 @@ Result<Bytes> Alice::MakeOffer(Random& random) {
   }
   attempts_ = next_ == Step::kRetry ? attempts_ + 1 : 1;
   attempt_ = std::make_unique<Attempt>(Attempt{
+      {},
       noise::HandshakeState::ForAlice(pattern(), *options_.kem, options_.identity, options_.bob)});
   auto offer = attempt_->handshake().Write(noise::Message::kOffer, random, options_.offer_payload);
   if (!offer) return Abandon(offer.error());

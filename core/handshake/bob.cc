@@ -5,7 +5,7 @@
 namespace pqkx {
 
 // An Answer that waits for its Confirm.
-struct Bob::Attempt {
+struct Bob::Attempt : OnSecretHeap {
   const Kem* kem;
   Pattern pattern;
   std::optional<Fingerprint> claimed_alice;
@@ -48,7 +48,7 @@ Result<Bytes> Bob::ReceiveOffer(const Offer& offer, Random& random) {
   std::optional<Fingerprint> alice;
   if (state.remote_identity()) alice = state.remote_identity()->fingerprint();
   attempt_ = std::make_unique<Attempt>(
-      Attempt{kem, offer.pattern, alice, number, state.Split(), std::move(payload)});
+      Attempt{{}, kem, offer.pattern, alice, number, state.Split(), std::move(payload)});
   return answer;
 }
 
@@ -84,8 +84,8 @@ Status Confirmed::MayRequestKey(const Kem* peer_kem) const {
   }
   if (peer_kem == nullptr) {
     return Error(Reason::kPermissionDenied, "the caller's fingerprint ", alice->ToHex(),
-                 " is not that of a configured peer; add it on the called host with "
-                 "`pqkx peer add`");
+                 " is not that of a configured peer; unless it was removed on purpose, add it on "
+                 "the called host with `pqkx peer add`");
   }
   if (peer_kem->name() != kem->name()) {
     return Error(Reason::kPermissionDenied, "the peer with fingerprint ", alice->ToHex(),

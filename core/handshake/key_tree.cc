@@ -52,7 +52,7 @@ TreeRoots noise::PlantTrees(const Transport& transport) {
 }
 
 KeyTree::KeyTree(TreeRoot root) : rotation_(root.rotation) {
-  subtrees_.emplace(0, Subtree{kHeight, std::move(root.secret)});
+  subtrees_.emplace(0, Subtree{kHeight, std::move(*root.secret)});
 }
 
 Result<InstantKey> KeyTree::Make(std::string_view label, size_t length) {

@@ -82,17 +82,17 @@ Result<KeyId> KeyId::Parse(std::string_view text) {
 }
 
 SessionSecret::SessionSecret(Value value) : value_(std::move(value)) {
-  noise::HkdfExpand(value_, AsBytes("pqkx/1 id"), id_.bytes);
+  noise::HkdfExpand(*value_, AsBytes("pqkx/1 id"), id_.bytes);
   Declassify(id_.bytes);
 }
 
 Result<SecretBytes> SessionSecret::DeriveKey(std::string_view label, size_t length) const {
-  return DeriveLabelled(value_, "pqkx/1 key ", label, length);
+  return DeriveLabelled(*value_, "pqkx/1 key ", label, length);
 }
 
 // One secret serves many watchers, so the length is bound too: no key is a prefix of another.
 Result<SecretBytes> SessionSecret::DeriveRotatingKey(std::string_view label, size_t length) const {
-  return DeriveLabelled(value_, std::string("pqkx/1 rotating ") + static_cast<char>(length), label,
+  return DeriveLabelled(*value_, std::string("pqkx/1 rotating ") + static_cast<char>(length), label,
                         length);
 }
 

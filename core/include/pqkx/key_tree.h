@@ -15,7 +15,7 @@ namespace pqkx {
 
 struct TreeRoot {
   KeyId rotation;
-  SessionSecret::Value secret;
+  BoxedSecret<std::array<uint8_t, 32>> secret;
 };
 
 // Each is named for the host that makes keys from it. Both hosts hold both.
@@ -63,7 +63,9 @@ class KeyTree {
     int height;
     Node top;
   };
-  using Subtrees = std::map<uint32_t, Subtree>;  // By their first leaves.
+  // By their first leaves.
+  using Subtrees =
+      std::map<uint32_t, Subtree, std::less<>, SecretAllocator<std::pair<const uint32_t, Subtree>>>;
 
   Node TakeLeaf(Subtrees::iterator subtree, uint32_t index);
   KeyId IdOf(const Node& leaf, uint32_t index, const std::string& use) const;

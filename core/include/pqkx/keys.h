@@ -79,7 +79,7 @@ class SessionSecret {
   Result<SecretBytes> DeriveRotatingKey(std::string_view label, size_t length) const;
 
  private:
-  Value value_;
+  BoxedSecret<std::array<uint8_t, 32>> value_;
   KeyId id_;
 };
 

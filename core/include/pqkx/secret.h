@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -16,7 +17,40 @@ namespace pqkx {
   asm volatile("" : : "r"(memory) : "memory");
 }
 
-// A secret of fixed size. T holds its bytes inline: an array, not a span.
+// The heap for secrets. It is the ordinary one, unless a program names another that it has locked
+// in memory. That must come before its first secret and its second thread.
+struct SecretHeap {
+  void* (*allocate)(size_t size);
+  void (*free)(void* memory, size_t size);
+};
+void SetSecretHeap(SecretHeap heap);
+
+// `new` puts a class that derives from this on that heap.
+struct OnSecretHeap {
+  static void* operator new(size_t size);
+  static void operator delete(void* memory, size_t size);
+};
+
+// The same for a container's elements.
+template <typename T>
+struct SecretAllocator {
+  using value_type = T;
+
+  SecretAllocator() = default;
+  template <typename Other>
+  explicit(false) SecretAllocator(SecretAllocator<Other> /*other*/) {}
+  bool operator==(const SecretAllocator&) const = default;
+
+  T* allocate(size_t count) {
+    return static_cast<T*>(OnSecretHeap::operator new(count * sizeof(T)));
+  }
+  void deallocate(T* memory, size_t count) {
+    OnSecretHeap::operator delete(memory, count * sizeof(T));
+  }
+};
+
+// A secret of fixed size, for the stack or the secret heap. T holds its bytes inline: an array, not
+// a span.
 template <typename T>
   requires std::is_trivially_copyable_v<T>
 class Secret {
@@ -41,21 +75,37 @@ class Secret {
   T value_{};
 };
 
+// A secret of fixed size, for a member of any class. It is empty once it has been moved from.
+template <typename T>
+class BoxedSecret {
+ public:
+  explicit(false) BoxedSecret(Secret<T> secret = {}) { box_->secret = std::move(secret); }
+
+  Secret<T>& operator*() { return box_->secret; }
+  const Secret<T>& operator*() const { return box_->secret; }
+  T& Expose() { return box_->secret.Expose(); }
+  const T& Expose() const { return box_->secret.Expose(); }
+
+ private:
+  struct Box : OnSecretHeap {
+    Secret<T> secret;
+  };
+  std::unique_ptr<Box> box_ = std::make_unique<Box>();
+};
+
 // A secret whose size is known only at run time. It never grows, so it leaves no copy behind.
 class SecretBytes {
  public:
   SecretBytes() = default;
-  explicit SecretBytes(size_t size) : bytes_(size) {}
-  explicit SecretBytes(ByteView bytes) : bytes_(bytes.begin(), bytes.end()) {}
-  SecretBytes(SecretBytes&& other) noexcept = default;
+  explicit SecretBytes(size_t size);
+  explicit SecretBytes(ByteView bytes);
+  SecretBytes(SecretBytes&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   SecretBytes& operator=(SecretBytes&& other) noexcept {
     SecretBytes taken(std::move(other));
-    bytes_.swap(taken.bytes_);
+    std::swap(bytes_, taken.bytes_);
     return *this;
   }
-  ~SecretBytes() {
-    if (!empty()) Wipe(bytes_.data(), size());
-  }
+  ~SecretBytes();
 
   SecretBytes Clone() const { return SecretBytes(Expose()); }
   size_t size() const { return bytes_.size(); }
@@ -65,7 +115,7 @@ class SecretBytes {
   ByteView Expose() const { return bytes_; }
 
  private:
-  Bytes bytes_;
+  std::span<uint8_t> bytes_;
 };
 
 // These take a time that depends on the lengths alone.
