@@ -18,7 +18,7 @@ add_executable(pqkx
   identity.cc
   invite.cc
   join.cc
-  kem.cc key_file.cc
+  kem.cc age_key.cc key_file.cc
   key.cc key_format.cc key_history.cc key_hook.cc key_outlet.cc key_watch.cc
   manual.cc
   peer.cc csv_reader.cc daemon_peers.cc peer_flags.cc peer_list_file.cc

@@ -16,7 +16,7 @@ namespace {
 
 using output::Json;
 
-const Option kRawSchemeOption{"--scheme", "S", "For a raw key; one in PEM or DER names its own",
+const Option kRawSchemeOption{"--scheme", "S", "For a raw key; one in another form names its own",
                               std::string(kDefaultScheme)};
 
 Option FileOption(std::string name, std::string help) {
@@ -111,7 +111,7 @@ int RunKeygen(const Arguments& args) {
   if (format == KeyFileFormat::kRaw && args.Has("--secret-form")) {
     throw UsageError("--secret-form: a raw key has only one form; add --format pem or der");
   }
-  if (format != KeyFileFormat::kRaw && !HasStandardForms(kem)) {
+  if (format != KeyFileFormat::kRaw && !IsMlKem(kem)) {
     throw UsageError("--format: " + kem.name() + " is written only raw; PEM and DER are for " +
                      "ML-KEM, as with --scheme ml-kem-768");
   }
@@ -182,7 +182,7 @@ Command KemEncapsCommand() {
   return {"kem encaps",
           "Make a ciphertext for a public key, and print its secret in hex",
           {kRawSchemeOption,
-           FileOption("--public-key", "The public key to read"),
+           FileOption("--public-key", "The public key or certificate to read"),
            FileOption("--ciphertext", "Where to write the ciphertext"),
            {"--coins", "HEX", "In place of randomness; only for test vectors"}},
           {"pqkx kem encaps --scheme ml-kem-768 --public-key pk.bin --ciphertext ct.bin"},

@@ -3,16 +3,20 @@
 //
 //   CHOICE { seed [0] IMPLICIT OCTET STRING, expandedKey OCTET STRING,
 //            both SEQUENCE { seed OCTET STRING, expandedKey OCTET STRING } }
+//
+// X-Wing's draft uses the same envelopes, with the bare seed in PKCS#8.
 #include "cli/key_file.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/pkcs12.h>
 #include <openssl/x509.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
+#include "cli/age_key.h"
 #include "common/config/pem.h"
 #include "pqkx/catalog.h"
 #include "pqkx/text.h"
@@ -25,9 +29,11 @@ struct Algorithm {
   const char* oid;
 };
 
+constexpr std::string_view kXWing = "x-wing";
 constexpr auto kAlgorithms = std::to_array<Algorithm>({{"ml-kem-512", "2.16.840.1.101.3.4.4.1"},
                                                        {"ml-kem-768", "2.16.840.1.101.3.4.4.2"},
-                                                       {"ml-kem-1024", "2.16.840.1.101.3.4.4.3"}});
+                                                       {"ml-kem-1024", "2.16.840.1.101.3.4.4.3"},
+                                                       {kXWing, "1.3.6.1.4.1.62253.25722"}});
 
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
@@ -47,12 +53,13 @@ Result<const Kem*> SchemeOf(const X509_ALGOR* algorithm) {
   OBJ_obj2txt(text.data(), text.size(), oid, /*no_name=*/1);
   for (const Algorithm& known : kAlgorithms) {
     if (std::string_view(known.oid) != text.data()) continue;
-    if (parameters != V_ASN1_UNDEF) return Refusal("it has parameters, which ML-KEM does not");
+    if (parameters != V_ASN1_UNDEF)
+      return Refusal("it has parameters, which ", known.scheme, " does not");
     return FindKem(known.scheme);
   }
   OBJ_obj2txt(text.data(), text.size(), oid, /*no_name=*/0);
   return Refusal("it is a key for ", Quoted(text.data()),
-                 "; in PEM or DER, pqkx reads only ML-KEM");
+                 "; in PEM or DER, pqkx reads only ML-KEM and X-Wing");
 }
 
 // Null unless all of `der` is one T.
@@ -133,6 +140,7 @@ SecretParts SplitSecret(ByteView rest, const KemSizes& sizes) {
 Result<std::unique_ptr<SecretKey>> ParseExpanded(const Kem& kem, ByteView bytes,
                                                  ByteView copy = {}) {
   auto key = PQKX_TRY(kem.ParseSecretKey(bytes));
+  if (!IsMlKem(kem)) return key;
   const size_t size = kem.info().sizes.public_key;
   const ByteView public_key = bytes.last(size + 64).first(size);
   const Encapsulation trial = PQKX_TRY(kem.Encapsulate(public_key, SystemRandom()));
@@ -164,27 +172,53 @@ Result<std::unique_ptr<SecretKey>> ParseSecretChoice(const Kem& kem, ByteView ch
   return std::move(pair.secret_key);
 }
 
-// Neither is set for raw bytes.
-struct Envelope {
-  Owned<X509_PUBKEY> public_key{nullptr, nullptr};
-  Owned<PKCS8_PRIV_KEY_INFO> secret_key{nullptr, nullptr};
-  bool encrypted = false;
+Result<std::unique_ptr<SecretKey>> ParseRawSecret(const Kem& kem, ByteView file) {
+  constexpr size_t kMlKemSeedSize = 64;
+  if (file.size() != kMlKemSeedSize || file.size() == kem.info().sizes.secret_key)
+    return ParseExpanded(kem, file);
+  if (IsMlKem(kem)) return ParseSecretChoice(kem, file);
+  return Refusal("it is 64 bytes but ", kem.name(), " needs ", kem.info().sizes.secret_key,
+                 "; if it is a seed of ML-KEM, name its scheme, as with --scheme ml-kem-768");
+}
 
+// Nothing is set for raw bytes.
+struct Envelope {
   void Read(ByteView der) {
     if (!public_key) public_key = FromDer(der, d2i_X509_PUBKEY, X509_PUBKEY_free);
+    if (!certificate) certificate = FromDer(der, d2i_X509_AUX, X509_free);
+    if (!request) request = FromDer(der, d2i_X509_REQ, X509_REQ_free);
     if (!secret_key) secret_key = FromDer(der, d2i_PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free);
     encrypted |= FromDer(der, d2i_X509_SIG, X509_SIG_free) != nullptr;
   }
+
+  const X509_PUBKEY* FindPublicKey() const {
+    if (public_key) return public_key.get();
+    if (certificate) return X509_get_X509_PUBKEY(certificate.get());
+    return request ? X509_REQ_get_X509_PUBKEY(request.get()) : nullptr;
+  }
+
+  Owned<X509_PUBKEY> public_key{nullptr, nullptr};
+  Owned<X509> certificate{nullptr, nullptr};  // The first, which in a chain is the subject's.
+  Owned<X509_REQ> request{nullptr, nullptr};
+  Owned<PKCS8_PRIV_KEY_INFO> secret_key{nullptr, nullptr};
+  bool encrypted = false;
+  bool is_age = false;
 };
 
-Result<Envelope> OpenEnvelope(ByteView file, size_t raw_size) {
+// Raw bytes have one of the two sizes, of which the second is no larger.
+Result<Envelope> OpenEnvelope(ByteView file, size_t raw_size, size_t least_raw_size) {
   Envelope envelope;
   if (file.size() == raw_size) return envelope;
   envelope.Read(file);
   const auto blocks = config::ReadPemBlocks(file);
   for (const config::PemBlock& block : blocks) envelope.Read(block.body.Expose());
-  if (envelope.public_key || envelope.secret_key) return envelope;
+  if (envelope.FindPublicKey() != nullptr || envelope.secret_key) return envelope;
+  envelope.is_age = HoldsAgeKeys(file);
+  if (envelope.is_age) return envelope;
 
+  if (FromDer(file, d2i_PKCS12, PKCS12_free)) {
+    return Refusal("it is PKCS#12; `openssl pkcs12 -in FILE -nodes` gives its keys in PEM");
+  }
   if (envelope.encrypted) {
     return Refusal("it is encrypted; pipe `openssl pkey -in FILE` into --secret-key /dev/stdin");
   }
@@ -195,14 +229,17 @@ Result<Envelope> OpenEnvelope(ByteView file, size_t raw_size) {
   if (AsText(file).find("-----BEGIN") != std::string_view::npos) {
     return Refusal("its PEM is damaged or cut short; copy it again, with its line breaks");
   }
-  PQKX_TRY(RefuseText(file, raw_size));
+  // A seed of 64 bytes is as long as the hex of a secret of 32, so text of that size is refused
+  // too.
+  PQKX_TRY(RefuseText(file, least_raw_size - 1));
   return envelope;
 }
 
 }  // namespace
 
-bool HasStandardForms(const Kem& kem) {
-  return std::ranges::count(kAlgorithms, kem.name(), &Algorithm::scheme) > 0;
+bool IsMlKem(const Kem& kem) {
+  return kem.name() != kXWing &&
+         std::ranges::count(kAlgorithms, kem.name(), &Algorithm::scheme) > 0;
 }
 
 Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFileFormat format) {
@@ -240,28 +277,47 @@ Result<SecretBytes> EncodeSecretKey(const Kem& kem, ByteView seed, const SecretK
 }
 
 Result<DecodedKey<PublicKey>> DecodePublicKey(ByteView file, const Kem& raw_kem) {
-  const Envelope envelope = PQKX_TRY(OpenEnvelope(file, raw_kem.info().sizes.public_key));
+  const size_t raw_size = raw_kem.info().sizes.public_key;
+  const Envelope envelope = PQKX_TRY(OpenEnvelope(file, raw_size, raw_size));
   const Kem* kem = &raw_kem;
-  if (envelope.public_key) {
+  SecretBytes recipient;
+  if (envelope.is_age) {
+    kem = PQKX_TRY(FindKem(kXWing));
+    recipient = PQKX_TRY(DecodeAgeRecipient(file, *kem));
+    file = recipient.Expose();
+  } else if (const X509_PUBKEY* public_key = envelope.FindPublicKey()) {
     const uint8_t* bytes = nullptr;
     int size = 0;
     X509_ALGOR* algorithm = nullptr;
-    X509_PUBKEY_get0_param(nullptr, &bytes, &size, &algorithm, envelope.public_key.get());
+    X509_PUBKEY_get0_param(nullptr, &bytes, &size, &algorithm, public_key);
     kem = PQKX_TRY(SchemeOf(algorithm));
     file = ByteView(bytes, size);
   } else if (envelope.secret_key) {
-    return Refusal("it is a secret key; `openssl pkey -in FILE -pubout` gives its public key");
+    return Refusal(
+        "it is a secret key; give its public key, which for ML-KEM is `openssl pkey -in FILE "
+        "-pubout`");
   }
   auto key = PQKX_TRY(kem->ParsePublicKey(file));
   return DecodedKey<PublicKey>{kem, std::move(key)};
 }
 
 Result<DecodedKey<SecretKey>> DecodeSecretKey(ByteView file, const Kem& raw_kem) {
-  const Envelope envelope = PQKX_TRY(OpenEnvelope(file, raw_kem.info().sizes.secret_key));
+  const KemSizes& sizes = raw_kem.info().sizes;
+  const size_t least_size = IsMlKem(raw_kem) ? sizes.seed : sizes.secret_key;
+  const Envelope envelope = PQKX_TRY(OpenEnvelope(file, sizes.secret_key, least_size));
+  if (envelope.is_age) {
+    const Kem* kem = PQKX_TRY(FindKem(kXWing));
+    const SecretBytes identity = PQKX_TRY(DecodeAgeIdentity(file, *kem));
+    auto key = PQKX_TRY(kem->ParseSecretKey(identity.Expose()));
+    return DecodedKey<SecretKey>{kem, std::move(key)};
+  }
   if (!envelope.secret_key) {
-    if (envelope.public_key) return Refusal("it is a public key; give the secret key");
-    auto key = PQKX_TRY(HasStandardForms(raw_kem) ? ParseExpanded(raw_kem, file)
-                                                  : raw_kem.ParseSecretKey(file));
+    if (envelope.FindPublicKey() != nullptr) {
+      return Refusal("it is a public key",
+                     envelope.public_key ? "" : " in a certificate or a request for one",
+                     "; give the secret key");
+    }
+    auto key = PQKX_TRY(ParseRawSecret(raw_kem, file));
     return DecodedKey<SecretKey>{&raw_kem, std::move(key)};
   }
   const uint8_t* bytes = nullptr;

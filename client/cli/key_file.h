@@ -1,4 +1,4 @@
-// A KEM's keys as files: raw bytes, or for ML-KEM the standard forms, in PEM or DER.
+// A KEM's keys as files: raw bytes, ML-KEM's and X-Wing's forms in PEM or DER, and age's.
 #pragma once
 
 #include <memory>
@@ -12,9 +12,9 @@ enum class KeyFileFormat { kRaw, kPem, kDer };
 // What a PKCS#8 file holds of an ML-KEM key.
 enum class SecretForm { kSeed, kExpanded, kBoth };
 
-bool HasStandardForms(const Kem& kem);
+bool IsMlKem(const Kem& kem);
 
-// `format` is kRaw unless the scheme HasStandardForms.
+// `format` is kRaw unless the scheme IsMlKem.
 Result<Bytes> EncodePublicKey(const Kem& kem, ByteView key, KeyFileFormat format);
 Result<SecretBytes> EncodeSecretKey(const Kem& kem, ByteView seed, const SecretKey& key,
                                     KeyFileFormat format, SecretForm form);
@@ -25,7 +25,7 @@ struct DecodedKey {
   std::unique_ptr<Key> key;
 };
 
-// Any format. A standard form names its own scheme; raw bytes are taken to be of `raw_kem`.
+// Any format. Raw bytes are taken to be of `raw_kem`, and every other form names its own scheme.
 Result<DecodedKey<PublicKey>> DecodePublicKey(ByteView file, const Kem& raw_kem);
 Result<DecodedKey<SecretKey>> DecodeSecretKey(ByteView file, const Kem& raw_kem);
 

@@ -1,4 +1,4 @@
-"""`pqkx kem` on ML-KEM keys in PEM and DER, by itself and against OpenSSL 3.5."""
+"""`pqkx kem` on keys in the forms that other tools write, by itself and against OpenSSL 3.5."""
 
 import base64
 import os
@@ -6,12 +6,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import ROOT, run
 
 SCHEMES = ["ml-kem-512", "ml-kem-768", "ml-kem-1024"]
 # Ours, and OpenSSL's name for each.
 FORMS = {"seed": "seed-only", "expanded": "priv-only", "both": "seed-priv"}
 SEED = bytes(range(64)).hex()
+KEYS = ROOT / "tests/e2e/key_files"
+# The seed in x-wing-secret.pem.
+AGE_IDENTITY = "AGE-SECRET-KEY-PQ-1CUKP9Q7RN37JXHLKE42HQHZFX8FKGUJMC9GCVVNSJ9S9NCFW38ZQMVYFUU"
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +95,8 @@ def test_openssl_decapsulates_with_our_key(host, openssl, encoding):
     [
         ("genpkey -algorithm X25519", "a key for 'X25519'"),
         ("genpkey -algorithm ML-KEM-768 -aes256 -pass pass:test", "encrypted"),
-        ("req -x509 -newkey ed25519 -nodes -keyout k -subj /CN=a", "holds 'CERTIFICATE'"),
+        ("req -x509 -newkey ed25519 -nodes -keyout k -subj /CN=a", "in a certificate"),
+        ("ecparam -name prime256v1", "holds 'EC PARAMETERS'"),
     ],
 )
 def test_another_kind_of_file_is_named(host, openssl, command, message):
@@ -143,3 +147,70 @@ def test_a_key_of_the_wrong_kind_or_scheme_is_named(host):
     assert '"scheme":"ml-kem-768"' in encaps(host, "--json").stdout
     assert "ML-KEM" in keygen(host, "--format", "pem", scheme="x-wing", status=2).stderr
     assert "--format pem" in keygen(host, "--secret-form", "seed", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("scheme", "secret_key", "flags", "public_keys"),
+    [
+        ("ml-kem-768", "ml-kem-768.seed", ["--scheme", "ml-kem-768"], "ml-kem-768-certificate.*"),
+        ("x-wing", "x-wing-secret.pem", [], "x-wing-public.pem"),
+        ("x-wing", "x-wing-secret.pem", [], "age-recipient.txt"),
+    ],
+)
+def test_seeds_certificates_and_x_wings_forms_are_used(
+    host, scheme, secret_key, flags, public_keys
+):
+    shutil.copy(KEYS / secret_key, host.folder / "sk")
+    shutil.copy(KEYS / f"{scheme}.ct", host.folder / "ct")
+    assert decaps(host, *flags).stdout == (KEYS / f"{scheme}.secret").read_text()
+    secrets = [
+        (encaps(host, key=key).stdout, decaps(host, *flags).stdout)
+        for key in KEYS.glob(public_keys)
+    ]
+    assert {sent == got for sent, got in secrets} == {True}
+
+
+def test_a_certificate_is_found_in_a_chain_and_a_request(host, openssl):
+    keygen(host, "--format", "pem")
+    for command in [
+        "req -x509 -newkey ed25519 -nodes -keyout ca.key -subj /CN=ca -out ca",
+        "x509 -new -subj /CN=a -force_pubkey pk -CA ca -CAkey ca.key -out chain",
+        "x509 -in chain -addtrust serverAuth -trustout -out trusted",
+        "req -new -key ca.key -subj /CN=a -out request",
+        "pkcs12 -export -nocerts -inkey sk -passout pass: -out p12",
+    ]:
+        host.run(openssl, *command.split())
+    edit(host.folder / "chain", lambda own: own + (host.folder / "ca").read_bytes())
+    for name in "chain", "trusted":
+        assert encaps(host, key=name).stdout == decaps(host).stdout
+    assert "a key for 'ED25519'" in encaps(host, key="request", status=1).stderr
+    assert "openssl pkcs12" in decaps(host, key="p12", status=1).stderr
+
+
+def test_text_is_not_taken_for_a_seed(host):
+    shutil.copy(KEYS / "ml-kem-768.ct", host.folder / "ct")
+    for text in SEED, SEED[:64]:
+        (host.folder / "sk").write_text(text)
+        assert "bytes of hex" in decaps(host, "--scheme", "ml-kem-768", status=1).stderr
+    assert "--scheme ml-kem-768" in decaps(host, key=KEYS / "ml-kem-768.seed", status=1).stderr
+
+
+def test_an_identity_file_of_age_serves_as_both_keys(host):
+    recipient = (KEYS / "age-recipient.txt").read_text().strip()
+    (host.folder / "sk").write_text(f"\ufeff# public key: {recipient}\r\n{AGE_IDENTITY}\r\n")
+    assert encaps(host, key="sk").stdout == decaps(host).stdout
+    assert decaps(host).stdout == decaps(host, key=KEYS / "x-wing-secret.pem").stdout
+
+    for command, text, message in [
+        (encaps, recipient[:-1], "damaged or cut short"),
+        (encaps, recipient[:99] + recipient[100] + recipient[99] + recipient[101:], "damaged"),
+        (encaps, f"{recipient}\n{recipient}", "more than one age recipient"),
+        (encaps, "age1" + "q" * 58, "no X-Wing recipient"),
+        (encaps, AGE_IDENTITY, "no X-Wing recipient"),
+        (decaps, recipient, "no X-Wing identity"),
+        (decaps, AGE_IDENTITY[:-2] + "QQ", "damaged"),
+    ]:
+        (host.folder / "key").write_text(text)
+        error = command(host, key="key", status=1).stderr
+        assert message in error
+        assert AGE_IDENTITY[20:30] not in error
