@@ -26,7 +26,8 @@ add_library(pqkx_common STATIC
   config/token.cc
   config/toml_reader.cc
   net/address.cc
-  net/proxy_header.cc)
+  net/proxy_header.cc
+  process/protect_secrets.cc)
 set_target_properties(pqkx_common PROPERTIES EXPORT_NAME common)
 target_include_directories(pqkx_common
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

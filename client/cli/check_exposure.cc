@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "common/config/typed_text.h"
 #include "pqkx/config/descriptor.h"
@@ -16,6 +17,7 @@ namespace pqkx::cli {
 namespace {
 
 constexpr size_t kLargestWireGuardFile = 8 << 20;
+constexpr uint64_t kLargestLock = 4 << 20;  // By which the secret heap grows at a time.
 
 // None if it cannot be read.
 std::vector<std::string> RecordsOf(const std::filesystem::path& file, char separator = '\n') {
@@ -53,6 +55,24 @@ bool SwapIsForbidden(const std::string& pid) {
   return false;
 }
 
+// The number after `name` in a file of /proc. None for a word, such as "unlimited".
+std::optional<uint64_t> NumberAfter(const std::string& name, const std::filesystem::path& file) {
+  for (const std::string& line : RecordsOf(file)) {
+    uint64_t number = 0;
+    if (line.starts_with(name) && std::istringstream(line.substr(name.size())) >> number) {
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+// A process that has locked more than its limit is exempt from it, and is locked whole.
+bool SecretsAreLocked(const std::string& pid) {
+  const uint64_t locked = NumberAfter("VmLck:", "/proc/" + pid + "/status").value_or(0) << 10;
+  const auto limit = NumberAfter("Max locked memory", "/proc/" + pid + "/limits");
+  return locked > 0 && (!limit || locked > *limit || locked + kLargestLock <= *limit);
+}
+
 // The pid of each `pqkx wireguard` that is keeping keys in place.
 std::vector<std::string> WireGuardKeepers() {
   std::vector<std::string> pids;
@@ -73,13 +93,13 @@ Findings CheckSwap(const config::Paths& paths, bool has_tunnels) {
   if (!swap) return {};
   Findings findings;
   const auto check = [&](std::string_view program, const std::string& pid) {
-    if (SwapIsForbidden(pid)) return;
+    if (SecretsAreLocked(pid) || SwapIsForbidden(pid)) return;
     findings.push_back(
         {Verdict::kWarning, "swap",
-         fmt::format("the keys in {} (process {}) can be swapped out to {}; unless that is "
-                     "encrypted, turn swap off, or run it with MemorySwapMax=0, which on Raspberry "
-                     "Pi OS needs cgroup_enable=memory in /boot/firmware/cmdline.txt",
-                     program, pid, *swap)});
+         fmt::format(
+             "{} (process {}) is at or near its limit of locked memory, so keys can be swapped out "
+             "to {}; start it with LimitMEMLOCK=infinity, or in Docker with --ulimit memlock=-1",
+             program, pid, *swap)});
   };
   if (const auto daemon = DaemonProcess(paths); daemon && daemon->pid != 0) {
     check("pqkxd", std::to_string(daemon->pid));

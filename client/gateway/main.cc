@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/gateway.h"
+#include "common/process/protect_secrets.h"
 #include "gateway/server.h"
 #include "output/json.h"
 
@@ -37,6 +38,7 @@ int Run(const cli::Arguments& args) {
 }  // namespace pqkx::gateway
 
 int main(int argc, char** argv) {
+  pqkx::process::KeepSecretsOutOfSwap();
   pqkx::cli::Command command = pqkx::cli::GatewayCommand();
   command.run = pqkx::gateway::Run;
   return pqkx::cli::RunCommandLine({command}, argc, argv);

@@ -4,7 +4,6 @@
 #include <openssl/evp.h>
 #include <sched.h>
 #include <spdlog/spdlog.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -18,14 +17,14 @@
 #include <fstream>
 #include <thread>
 
+#include "common/process/protect_secrets.h"
 #include "pqkx/text.h"
 
 namespace pqkx::server {
 
 void PrepareProcess() {
-  const rlimit no_core{.rlim_cur = 0, .rlim_max = 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  prctl(PR_SET_DUMPABLE, 0);  // The limit alone does not stop a dump that is piped to a program.
+  process::ForbidDumpsAndTraces();
+  process::KeepSecretsOutOfSwap();
   umask(027);
   std::signal(SIGPIPE, SIG_IGN);  // A closed log pipe must not end the daemon.
 

@@ -8,7 +8,7 @@
 
 namespace pqkx::server {
 
-// Forbids core dumps, sets the umask and raises the descriptor limit as far as it goes.
+// Keeps secrets off the disk, sets the umask and raises the descriptor limit as far as it goes.
 // Call it before any thread starts.
 void PrepareProcess();
 

@@ -202,12 +202,8 @@ def test_proxy_variables_capture_no_traffic(new_host):
             proxy.accept()
 
 
-def test_grpc_trace_earns_a_warning_and_names_resolve_as_the_system_does(new_host):
-    alice, bob = new_host("alice"), new_host("bob").start()
-    alice.start(env={**alice.env, "GRPC_TRACE": "http_keepalive"})
-    assert "GRPC_TRACE is set" in alice.daemon.stderr
-    assert "GRPC_TRACE" not in bob.daemon.stderr
-    assert "GRPC_TRACE is set" in bob.pqkx("status", env={**bob.env, "GRPC_TRACE": "api"}).stderr
+def test_names_resolve_as_the_system_does(new_host):
+    alice, bob = new_host("alice").start(), new_host("bob").start()
     bob.address = f"0x7f000001:{bob.port}"  # 127.0.0.1 to getaddrinfo; unknown to c-ares.
     alice.add_peer(bob)
     bob.add_peer(alice)

@@ -1,5 +1,6 @@
 // pqkx-lab, which `pqkx bench` and `pqkx report` start with their own command line.
 #include "cli/lab.h"
+#include "common/process/protect_secrets.h"
 #include "lab/program/commands.h"
 
 int main(int argc, char** argv) {
@@ -9,8 +10,13 @@ int main(int argc, char** argv) {
     command.run = run;
     return command;
   };
+  // It alone may read the identity. The others make keys to throw away, and count the heap.
+  const auto bench_handshake = [](const cli::Arguments& args) {
+    pqkx::process::KeepSecretsOutOfSwap();
+    return lab::BenchHandshake(args);
+  };
   const std::vector commands{with(cli::BenchKemCommand(), lab::BenchKem),
-                             with(cli::BenchHandshakeCommand(), lab::BenchHandshake),
+                             with(cli::BenchHandshakeCommand(), bench_handshake),
                              with(cli::BenchArithCommand(), lab::BenchArith),
                              with(cli::BenchPapersCommand(), lab::BenchPapers),
                              with(cli::BenchSignCommand(), lab::BenchSign),
