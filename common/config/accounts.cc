@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include <charconv>
+#include <fstream>
 #include <vector>
 
 #include "common/config/typed_text.h"
@@ -22,7 +23,7 @@ Result<uint32_t> FindAccount(std::string_view kind, std::string_view text,
   const char* const end = name.data() + name.size();
   uint32_t number = 0;
   const auto parsed = std::from_chars(name.data(), end, number);
-  if (parsed.ec == std::errc() && parsed.ptr == end && number != UINT32_MAX) return number;
+  if (parsed.ec == std::errc() && parsed.ptr == end && number != kUnmappedId) return number;
 
   Entry entry{};
   Entry* found = nullptr;
@@ -35,7 +36,30 @@ Result<uint32_t> FindAccount(std::string_view kind, std::string_view text,
                "; add it, or give its number");
 }
 
+// `kind` is "uid" or "gid". Without /proc it assumes a namespace, and the usual number.
+uint32_t OverflowId(const std::string& kind) {
+  std::ifstream map("/proc/self/" + kind + "_map");
+  uint64_t mapped = 0;
+  for (uint64_t inside = 0, outside = 0, count = 0; map >> inside >> outside >> count;) {
+    mapped += count;
+  }
+  if (mapped == UINT32_MAX) return kUnmappedId;
+  uint32_t overflow = 65534;
+  std::ifstream("/proc/sys/kernel/overflow" + kind) >> overflow;
+  return overflow;
+}
+
 }  // namespace
+
+uint32_t MappedUser(uint32_t reported) {
+  static const uint32_t overflow = OverflowId("uid");
+  return reported == overflow ? kUnmappedId : reported;
+}
+
+uint32_t MappedGroup(uint32_t reported) {
+  static const uint32_t overflow = OverflowId("gid");
+  return reported == overflow ? kUnmappedId : reported;
+}
 
 Result<uint32_t> ParseUser(std::string_view text) {
   return FindAccount("user", text, getpwnam_r, &passwd::pw_uid);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/config/accounts.h"
 #include "pqkx/text.h"
 
 namespace pqkx::server {
@@ -28,9 +29,13 @@ Result<const config::App*> AppTable::Find(const Caller& caller) const {
                  " has been removed, or its file is broken; see `pqkx app list`");
   }
   if (!caller.account || !found->second.Admits(*caller.account)) {
+    const bool unmapped = caller.account && caller.account->user == config::kUnmappedId;
     return Error(Reason::kPermissionDenied, "this socket is for the application ",
                  Quoted(caller.app), ", which runs as another ",
-                 found->second.is_group ? "group" : "user", "; see `pqkx app list`");
+                 found->second.is_group ? "group" : "user",
+                 unmapped ? "; the daemon's user namespace does not tell this caller from other "
+                            "users, so give it a mapped user other than nobody"
+                          : "; see `pqkx app list`");
   }
   return &found->second;
 }
