@@ -57,10 +57,12 @@ def test_swap(server):
     keeper.wait_for("a random key")
     pids = [server.daemon.popen.pid, keeper.popen.pid]
 
-    def exposed(device, more=None):
+    def exposed(device, more=None, locked="0 kB", limit=8 << 20):
         files = {"/proc/swaps": "Filename Type Size\n" + (device and f"{device} file 1024\n")}
         for pid, unit in zip(pids, ["daemon", "keeper"], strict=True):
             files[f"/proc/{pid}/cgroup"] = f"1:cpu:/other\n0::/slice/{unit}\n"
+            files[f"/proc/{pid}/status"] = f"VmSize:\t  900000 kB\nVmLck:\t  {locked}\n"
+            files[f"/proc/{pid}/limits"] = f"Max locked memory   {limit}   {limit}   bytes\n"
         detail = warnings(server, "swap", {**files, **(more or {})})
         return [f"(process {pid})" in detail for pid in pids]
 
@@ -71,6 +73,10 @@ def test_swap(server):
         False,
         True,
     ]
+    for locked, most in ("900 kB", 8 << 20), ("900000 kB", "unlimited"), ("900000 kB", 8 << 20):
+        assert exposed("/var/swap", locked=locked, limit=most) == [False, False]
+    for locked, most in ("8000 kB", 8 << 20), ("60 kB", 64 << 10), ("0 kB", "unlimited"):
+        assert exposed("/var/swap", locked=locked, limit=most) == [True, True]
     assert exposed("/var/swap", {limit(""): "0\n"}) == [False, False]
     backing = "/sys/block/zram0/backing_dev"
     assert exposed("/dev/zram0", {backing: "none\n"}) == [False, False]
