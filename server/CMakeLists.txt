@@ -78,10 +78,9 @@ add_library(pqkx_server STATIC
   etcd/wire.cc
   options.cc
   rpc/admin_service.cc
-  rpc/exchange_service.cc
   rpc/health_service.cc
   rpc/key_service.cc
-  rpc/responder_stream.cc
+  rpc/loop.cc
   rpc/rpc_server.cc
   store/file_copies.cc
   store/join_folder.cc
@@ -92,14 +91,10 @@ add_library(pqkx_server STATIC
   system/app_reloader.cc
   system/app_sockets.cc
   system/caller_address.cc
-  system/connection_table.cc
   system/fair_queue.cc
   system/listener.cc
-  system/memory_guard.cc
   system/metrics.cc
-  system/port_guard.cc
   system/process.cc
-  system/proxy_lobby.cc
   system/reloader.cc
   system/replication.cc
   system/scheduler.cc
@@ -111,6 +106,7 @@ set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_server
   PUBLIC pqkx_replica pqkx_net
   PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers prometheus-cpp::pull spdlog::spdlog)
+add_subdirectory(port)
 
 add_executable(pqkxd main.cc)
 target_link_libraries(pqkxd PRIVATE pqkx_server CLI11::CLI11 spdlog::spdlog)

@@ -1,25 +1,21 @@
 #include "server/daemon.h"
 
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <future>
-#include <thread>
 
 #include "common/config/private_file.h"
-#include "common/rpc/dialer.h"
-#include "common/rpc/library.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
 #include "server/etcd/etcd_client.h"
+#include "server/port/peer_port.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
 #include "server/store/public_key_folder.h"
 #include "server/system/app_reloader.h"
 #include "server/system/listener.h"
-#include "server/system/port_guard.h"
 #include "server/system/process.h"
 #include "server/system/reloader.h"
 #include "server/system/replication.h"
@@ -58,7 +54,7 @@ struct Daemon::Parts {
   auto Ask(Job job) {
     const auto task = std::make_shared<std::packaged_task<decltype(job())()>>(std::move(job));
     auto result = task->get_future();
-    loop->Post([task] { (*task)(); });
+    loop.Post([task] { (*task)(); });
     return result;
   }
 
@@ -66,52 +62,42 @@ struct Daemon::Parts {
   Status Await(const async::Callback<async::Callback<Status>>& start) {
     const auto outcome = std::make_shared<std::promise<Status>>();
     auto result = outcome->get_future();
-    loop->Post([start, outcome] {
+    loop.Post([start, outcome] {
       start([outcome](const Status& status) { outcome->set_value(status); });
     });
     return result.get();
   }
 
   net::Reactor reactor;
-  std::vector<std::unique_ptr<Listener>> network_listeners;
   std::unique_ptr<Listener> local_listener;
-  std::string address;
   std::string dir;
   std::string state_dir;
   Metrics metrics;
   std::string metrics_address;
-  PortGuard port_guard{reactor, metrics};
 
-  std::unique_ptr<rpc::EventLoop> loop;
+  Loop loop{reactor};
+  PeerPort port{reactor, loop, metrics};
   std::optional<Scheduler> scheduler;
-  std::optional<rpc::GrpcDialer> dialer;
   std::optional<MemoryStore> memory_store;
   std::optional<Replication> replication;
   std::optional<PublicKeyFolder> public_keys;
   std::optional<Node> node;
   std::optional<JoinFolder> join_folder;
-  std::unique_ptr<RpcServer> network_server;
   std::unique_ptr<RpcServer> local_server;
   std::optional<std::map<uint32_t, std::unique_ptr<RpcServer>>> audited_servers;  // By user.
   std::optional<AppSockets> app_sockets;
   std::optional<AppReloader> app_reloader;
   std::optional<Reloader> reloader;
-  std::thread loop_thread;
 };
 
 Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& settings) {
-  if (settings.listen) {
-    network_listeners = PQKX_TRY(Listener::OnTcp(reactor, *settings.listen));
-    address = network_listeners.front()->address();
-    port_guard.Trust(settings.trusted_proxies);
-  }
+  PQKX_TRY(port.Bind(settings));
   local_listener = PQKX_TRY(Listener::OnUnixSocket(reactor, paths.socket));
   if (settings.metrics) metrics_address = PQKX_TRY(metrics.Serve(*settings.metrics));
   return {};
 }
 
 Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd) {
-  loop = NewServerLoop();
   if (etcd.empty()) {
     if (config::MayExist(paths.replica().dir)) {
       return Error(
@@ -120,20 +106,20 @@ Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::Etcd
           "every removal and revocation that was made at another replica, and delete ",
           paths.replica().dir.string());
     }
-    memory_store.emplace(*loop);
+    memory_store.emplace(loop);
     return {};
   }
-  auto client = PQKX_TRY(NewEtcdClient(*loop, etcd, paths.etcd_credentials()));
+  auto client = PQKX_TRY(NewEtcdClient(loop, etcd, paths.etcd_credentials()));
   PQKX_TRY(config::MakeFolder(paths.replica().dir));
-  replication.emplace(*loop, std::move(client), metrics, paths, address);
+  replication.emplace(loop, std::move(client), metrics, paths, port.address());
   return {};
 }
 
 void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
   dir = options.paths.dir;
   state_dir = options.paths.state();
-  scheduler.emplace(*loop, std::min(UsableCores(), kMostWorkers));
-  node.emplace(Environment{*loop, *scheduler, dialer.emplace(*loop),
+  scheduler.emplace(loop, std::min(UsableCores(), kMostWorkers));
+  node.emplace(Environment{loop, *scheduler, port.dialer(),
                            replication ? replication->store() : *memory_store,
                            public_keys.emplace(options.paths.state() / "public-keys"), metrics,
                            SystemRandom(), replication ? &replication->replicas() : nullptr},
@@ -144,40 +130,24 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
     join_folder.emplace(*node, options.paths);
   }
 
-  network_server =
-      RpcServer::ForNetwork(*loop, *node, port_guard.connections(), configuration.RequestLimit());
+  // A load balancer's check, or a peer with several endpoints, goes on from a replica that refuses.
+  port.Serve(*node, configuration.RequestLimit(),
+             [this] { return !replication || replication->serving(); });
   local_server = NewLocalServer(std::nullopt);
   if (configuration.settings.audit) {
     node->audit().set_sink(AuditLog());
     audited_servers.emplace();
   }
-  app_reloader.emplace(*node, reactor, app_sockets.emplace(reactor, *loop, *node, options.paths),
+  app_reloader.emplace(*node, reactor, app_sockets.emplace(reactor, loop, *node, options.paths),
                        options.paths);
-  const auto apply_limits = [this] {
-    port_guard.SetLimits(node->limits());
-    network_server->SetBufferLimit(node->limits().buffer_mib);
-  };
-  apply_limits();
   reloader.emplace(*node, reactor, std::move(options), std::move(configuration),
-                   [this, apply_limits](const config::PeerFolder::Changes& changes) {
+                   [this](const config::PeerFolder::Changes& changes) {
                      replication ? replication->ChangePeers(changes)
                                  : node->ChangePeers(changes.removed, changes.changed);
-                     apply_limits();
                    });
 
-  for (const auto& listener : network_listeners) {
-    listener->Start([this](int fd, const CallerAddress& caller) {
-      // A load balancer's check, or a peer with several endpoints, then goes to another replica.
-      if (replication && !replication->serving()) return void(close(fd));
-      port_guard.Receive(fd, caller, [this](int admitted) { network_server->Adopt(admitted); });
-    });
-  }
   local_listener->Start([this](int fd, const auto& /*caller*/) { LocalServerFor(fd).Adopt(fd); });
-  reactor.OnClockJump([this] {
-    rpc::WakeGrpcTimers();
-    loop->Post([] {});  // Lifetimes may have ended during a suspend.
-  });
-  loop_thread = std::thread([this] { loop->Run(); });
+  loop.Start();
   metrics.Expose([this]() -> std::optional<client::DaemonStatus> {
     auto status = Ask([this] { return GetStatus(); });
     if (status.wait_for(kLongestWaitForAScrape) != std::future_status::ready) return std::nullopt;
@@ -187,8 +157,7 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
 
 std::unique_ptr<RpcServer> Daemon::Parts::NewLocalServer(std::optional<config::Account> account) {
   return RpcServer::ForLocalSocket(
-      *loop, *node,
-      {[this] { return GetStatus(); }, [this](auto done) { Reload(std::move(done)); }},
+      loop, *node, {[this] { return GetStatus(); }, [this](auto done) { Reload(std::move(done)); }},
       std::move(account));
 }
 
@@ -215,15 +184,12 @@ void Daemon::Parts::Reload(async::Callback<Status> done) {
 
 client::DaemonStatus Daemon::Parts::GetStatus() {
   client::DaemonStatus status = node->GetStatus();
-  status.listen = address;
-  status.trusted_proxies = port_guard.TrustedProxies();
   status.dir = dir;
   status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();
   if (replication) replication->Describe(status);
-  for (const auto& problem : {port_guard.Problem(loop->Now()), reloader->SettingsProblem()}) {
-    if (problem) status.problems.push_back(*problem);
-  }
+  port.Describe(status);
+  if (const auto problem = reloader->SettingsProblem()) status.problems.push_back(*problem);
   for (const Error& fault : app_reloader->problems()) {
     status.problems.push_back("an application is not served: " + fault.message());
   }
@@ -259,7 +225,7 @@ Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
   Parts& parts = *parts_;
-  parts.network_listeners.clear();
+  parts.port.StopListening();
   parts.local_listener.reset();
   parts.app_sockets->StopListening();
   parts.metrics.StopServing();
@@ -274,32 +240,28 @@ Daemon::~Daemon() {
       })
       .wait();
   parts.scheduler->Join();  // A job that ends posts to the loop, so the loop stops later.
-  parts.network_server->Shutdown(kShutdownGrace);
+  parts.port.Shutdown(kShutdownGrace);
   parts.local_server->Shutdown(kShutdownGrace);
   if (parts.audited_servers) {
     for (const auto& [user, server] : *parts.audited_servers) server->Shutdown(kShutdownGrace);
   }
   parts.app_sockets->Shutdown(kShutdownGrace);
-  parts.loop->Stop();
-  parts.loop_thread.join();
+  parts.loop.Join();
 }
 
 void Daemon::HandleSignals() {
   for (const int signal : {SIGTERM, SIGINT}) parts_->reactor.OnSignal(signal, [this] { Stop(); });
   parts_->reactor.OnSignal(SIGHUP, [&parts = *parts_] {
-    parts.loop->Post([&parts] { parts.Reload([](const Status& /*logged*/) {}); });
+    parts.loop.Post([&parts] { parts.Reload([](const Status& /*logged*/) {}); });
   });
 }
 
-void Daemon::Run() {
-  const MemoryGuard guard = parts_->port_guard.GuardMemory();
-  parts_->reactor.Run();
-}
+void Daemon::Run() { parts_->reactor.Run(); }
 
 void Daemon::Stop() { parts_->reactor.Stop(); }
 
 const Fingerprint& Daemon::fingerprint() const { return parts_->node->identity().fingerprint(); }
-const std::string& Daemon::address() const { return parts_->address; }
+const std::string& Daemon::address() const { return parts_->port.address(); }
 const std::string& Daemon::metrics_address() const { return parts_->metrics_address; }
 
 }  // namespace pqkx::server

@@ -15,7 +15,7 @@ namespace pqkx::rpc {
 
 // Its clock counts time spent suspended, but its sleep does not: after a suspend, timers that have
 // fallen due run at the next event.
-class EventLoop final : public async::Executor {
+class EventLoop : public async::Executor {
  public:
   EventLoop();
   // For a server: takes the result of ServerBuilder::AddCompletionQueue.

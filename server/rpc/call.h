@@ -61,7 +61,7 @@ struct DuplexCall : ServerCall {
   grpc::ServerAsyncReaderWriter<Response, Request> stream{&context};
 };
 
-// The loop's queue always comes from NewServerLoop.
+// The loop is always a server's.
 inline grpc::ServerCompletionQueue* ServerQueue(rpc::EventLoop& loop) {
   return static_cast<grpc::ServerCompletionQueue*>(loop.queue());
 }

@@ -51,8 +51,8 @@ class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer>
 class HealthService final : public Service {
  public:
   HealthService(rpc::EventLoop& loop, Node& node, std::vector<std::string> names,
-                ConnectionTable* connections)
-      : loop_(loop), node_(node), names_(std::move(names)), connections_(connections) {}
+                SourceOf source_of)
+      : loop_(loop), node_(node), names_(std::move(names)), source_of_(std::move(source_of)) {}
 
   grpc::Service& methods() override { return methods_; }
 
@@ -72,8 +72,7 @@ class HealthService final : public Service {
       const auto watch = std::make_shared<HealthWatch>(call, Knows(request));
       call->Attach(watch);
       if (!parsed) return watch->End(parsed.error());
-      const CallerAddress remote = AddressOfCaller(call->context.peer());
-      watch->Start(node_, connections_ ? connections_->Find(remote)->source : remote.source);
+      watch->Start(node_, source_of_ ? source_of_(call->context.peer()) : "local");
     });
   }
 
@@ -87,16 +86,15 @@ class HealthService final : public Service {
   rpc::EventLoop& loop_;
   Node& node_;
   std::vector<std::string> names_;
-  ConnectionTable* connections_;
+  SourceOf source_of_;
   Methods methods_;
 };
 
 }  // namespace
 
 std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
-                                          std::vector<std::string> names,
-                                          ConnectionTable* connections) {
-  return std::make_unique<HealthService>(loop, node, std::move(names), connections);
+                                          std::vector<std::string> names, SourceOf source_of) {
+  return std::make_unique<HealthService>(loop, node, std::move(names), std::move(source_of));
 }
 
 }  // namespace pqkx::server

@@ -85,14 +85,9 @@ int Milliseconds(int seconds) { return seconds * 1000; }  // The settings keep t
 
 }  // namespace
 
-std::unique_ptr<rpc::EventLoop> NewServerLoop() {
-  return std::make_unique<rpc::EventLoop>(grpc::ServerBuilder().AddCompletionQueue());
-}
-
-std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, Node& node,
-                                                 ConnectionTable& connections,
+std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, const config::Limits& limits,
+                                                 std::vector<std::unique_ptr<Service>> services,
                                                  size_t largest_request_bytes) {
-  const config::Limits& limits = node.limits();
   std::unique_ptr<RpcServer> server(new RpcServer);
   server->quota_.SetMaxThreads(kMostReflectionThreads);
 
@@ -110,9 +105,7 @@ std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, Node& nod
   };
   for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
 
-  server->services_.push_back(NewExchangeService(loop, node, connections));
-  server->services_.push_back(
-      NewHealthService(loop, node, {"pqkx.v1.ExchangeService"}, &connections));
+  server->services_ = std::move(services);
   server->Start(loop, builder, largest_request_bytes);
   return server;
 }

@@ -13,17 +13,13 @@
 
 namespace pqkx::server {
 
-// The one loop of a daemon. gRPC gives each thread that waits on a queue a turn at reading the
-// sockets, so a second loop would put a thread hop into every step of a handshake.
-std::unique_ptr<rpc::EventLoop> NewServerLoop();
-
 // A gRPC server, whose calls arrive on `loop`, and whose connections come
 // from a Listener. It must be the first kind of gRPC server that the process makes.
 class RpcServer {
  public:
-  // ExchangeService, health and reflection, within the node's limits.
-  static std::unique_ptr<RpcServer> ForNetwork(rpc::EventLoop& loop, Node& node,
-                                               ConnectionTable& connections,
+  // The services and reflection, within the limits.
+  static std::unique_ptr<RpcServer> ForNetwork(rpc::EventLoop& loop, const config::Limits& limits,
+                                               std::vector<std::unique_ptr<Service>> services,
                                                size_t largest_request_bytes);
 
   // KeyService, AdminService, health and reflection. Its callers are trusted; the audit log

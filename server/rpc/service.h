@@ -8,7 +8,6 @@
 
 #include "common/rpc/event_loop.h"
 #include "server/node/node.h"
-#include "server/system/connection_table.h"
 
 namespace pqkx::server {
 
@@ -29,10 +28,6 @@ struct Administration {
   std::function<void(async::Callback<Status> done)> reload;
 };
 
-// For the TCP port.
-std::unique_ptr<Service> NewExchangeService(rpc::EventLoop& loop, Node& node,
-                                            ConnectionTable& connections);
-
 // For Unix sockets only. Every call is taken to be the `caller`'s. `in_use` is dropped once the
 // server has shut down and the loop no longer refers to it.
 std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller caller,
@@ -40,9 +35,11 @@ std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller 
 std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
                                          Administration administration);
 
-// For both. It knows the full service names in `names`. `connections` is the TCP port's.
+// It knows the full service names in `names`. On the TCP port, `source_of` takes gRPC's name for a
+// caller.
+using SourceOf = std::function<Source(const std::string& uri)>;
 std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
                                           std::vector<std::string> names,
-                                          ConnectionTable* connections = nullptr);
+                                          SourceOf source_of = nullptr);
 
 }  // namespace pqkx::server

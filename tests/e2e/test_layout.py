@@ -17,6 +17,8 @@ FORBIDDEN = {
     "common": ["client", "server", "tests"],
     "client": ["server", "tests"],
     "server": ["client", "tests"],
+    "server/rpc": ["server/port", "server/system"],
+    "server/system": ["server/port"],
 }
 
 # Where the compiler looks, in its order. `core/common` comes before the top-level `common`.

@@ -67,7 +67,7 @@ def test_a_trusted_proxy_names_the_caller_and_nobody_else_does(host):
         with Http2(host.port, source, header=sent) as connection:
             assert logged_as(host, connection, f"case{number}") == expected
 
-    # A stranger's header, and one that a caller sends through the proxy, are only bad HTTP/2.
+    # Neither a stranger's header counts, nor one that a caller sends through the proxy.
     for source, first in ("127.0.0.12", b""), (PROXY, header("192.0.2.1")):
         with (
             suppress(ConnectionError),
@@ -76,6 +76,20 @@ def test_a_trusted_proxy_names_the_caller_and_nobody_else_does(host):
             connection.send_message(connection.open(), wire.offer())
             assert connection.next_of(Http2.HEADERS, Http2.DATA) is None
     assert "192.0.2.66" not in host.daemon.stderr
+
+
+def test_a_proxy_that_keeps_the_callers_address_needs_no_trust(host):
+    behind_proxy(host)
+    for number, sent in enumerate([header("127.0.0.12"), header("::ffff:127.0.0.12"), LOCAL]):
+        with Http2(host.port, "127.0.0.12", header=sent) as connection:
+            assert logged_as(host, connection, f"case{number}") == "127.0.0.12"
+
+
+def test_a_proxy_that_is_not_trusted_is_named_with_the_remedy(host):
+    with Http2(behind_proxy(host).port, "127.0.0.12", greet=False) as connection:
+        connection.socket.sendall(header("192.0.2.1"))
+        host.daemon.wait_for("127.0.0.12: refused a connection: .*not in trusted_proxies; add it")
+    assert refusals(host) == {"invalid_argument": 1}
 
 
 def test_a_header_may_come_a_byte_at_a_time(host):

@@ -1,4 +1,4 @@
-#include "server/system/connection_table.h"
+#include "server/port/connection_table.h"
 
 #include <gmock/gmock.h>
 #include <netinet/in.h>

@@ -16,7 +16,7 @@
 #include "common/rpc/dialer.h"
 #include "common/rpc/parse.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
-#include "server/rpc/responder_stream.h"
+#include "server/port/responder_stream.h"
 #include "server/rpc/socket_intake.h"
 #include "server/store/memory_store.h"
 #include "server/system/listener.h"

@@ -1,4 +1,4 @@
-#include "server/system/port_guard.h"
+#include "server/port/port_guard.h"
 
 #include <spdlog/spdlog.h>
 #include <unistd.h>
@@ -57,9 +57,11 @@ void PortGuard::Receive(int fd, const CallerAddress& remote, async::Callback<int
     Admit(socket, remote, proxied) ? serve(socket) : void(close(socket));
   };
   const auto has_remote = [&](const auto& range) { return range.Contains(remote.host); };
-  if (std::ranges::none_of(proxies_, has_remote)) return admit(fd, std::nullopt);
+  if (proxies_.empty()) return admit(fd, std::nullopt);
 
-  lobby_.Receive(fd, remote, step_, [admit, remote](int socket, const net::ProxyHeader& header) {
+  const bool trusted = std::ranges::any_of(proxies_, has_remote);
+  lobby_.Receive(fd, remote, trusted, step_, [=](int socket, const net::ProxyHeader& header) {
+    if (!trusted) return admit(socket, std::nullopt);
     const std::string caller = header.caller();
     admit(socket, Proxied{caller.empty() ? remote : CallerAddress::Of(caller, 0), header.size()});
   });

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "pqkx/config/settings.h"
-#include "server/system/memory_guard.h"
+#include "server/port/memory_guard.h"
+#include "server/port/proxy_lobby.h"
 #include "server/system/metrics.h"
-#include "server/system/proxy_lobby.h"
 
 namespace pqkx::server {
 
@@ -17,7 +17,7 @@ class PortGuard {
   PortGuard(net::Reactor& reactor, Metrics& metrics);
 
   // Before the first connection. One from these addresses must start with a PROXY header, and
-  // counts as the caller's whom that names. Nobody else's header is ever read.
+  // counts as the caller's whom that names. Anybody else's header may name only its own address.
   void Trust(config::AddressRanges proxies) { proxies_ = std::move(proxies); }
 
   // These four are for any thread.

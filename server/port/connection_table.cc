@@ -1,4 +1,4 @@
-#include "server/system/connection_table.h"
+#include "server/port/connection_table.h"
 
 #include <algorithm>
 #include <functional>

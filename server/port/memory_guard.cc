@@ -1,4 +1,4 @@
-#include "server/system/memory_guard.h"
+#include "server/port/memory_guard.h"
 
 #include <malloc.h>
 #include <unistd.h>

@@ -24,7 +24,9 @@ class ProxyLobby {
   ~ProxyLobby();
 
   // Takes over `fd`, and closes it unless a valid header comes within `patience`.
-  void Receive(int fd, const CallerAddress& proxy, async::Duration patience, Handler handler);
+  // An address that is not `trusted` need send none, and its header may name no other address.
+  void Receive(int fd, const CallerAddress& proxy, bool trusted, async::Duration patience,
+               Handler handler);
 
  private:
   struct Waiting;

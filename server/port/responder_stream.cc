@@ -1,4 +1,4 @@
-#include "server/rpc/responder_stream.h"
+#include "server/port/responder_stream.h"
 
 #include "common/rpc/parse.h"
 #include "common/rpc/wire.h"

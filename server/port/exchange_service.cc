@@ -1,8 +1,9 @@
+#include "server/port/exchange_service.h"
+
 #include "common/rpc/parse.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
 #include "pqkx/version.h"
-#include "server/rpc/responder_stream.h"
-#include "server/rpc/service.h"
+#include "server/port/responder_stream.h"
 
 namespace pqkx::server {
 namespace {

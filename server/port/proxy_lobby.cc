@@ -1,4 +1,4 @@
-#include "server/system/proxy_lobby.h"
+#include "server/port/proxy_lobby.h"
 
 #include <sys/socket.h>
 
@@ -15,6 +15,7 @@ struct ProxyLobby::Waiting {
   boost::asio::posix::stream_descriptor socket;
   async::Timer deadline;
   std::string proxy;
+  bool trusted = false;
   Handler handler;
   net::ProxyHeader header;
   std::list<std::shared_ptr<Waiting>>::iterator place;
@@ -25,11 +26,12 @@ ProxyLobby::ProxyLobby(net::Reactor& reactor, Monitor& monitor, size_t capacity)
 
 ProxyLobby::~ProxyLobby() = default;
 
-void ProxyLobby::Receive(int fd, const CallerAddress& proxy, async::Duration patience,
+void ProxyLobby::Receive(int fd, const CallerAddress& proxy, bool trusted, async::Duration patience,
                          Handler handler) {
   Waiting& waiting = *oldest_first_.emplace_back(std::make_shared<Waiting>(reactor_));
   waiting.place = std::prev(oldest_first_.end());
   waiting.proxy = proxy.host;
+  waiting.trusted = trusted;
   waiting.handler = std::move(handler);
   if (boost::system::error_code error; waiting.socket.assign(fd, error)) {
     close(fd);
@@ -49,8 +51,11 @@ void ProxyLobby::Receive(int fd, const CallerAddress& proxy, async::Duration pat
 void ProxyLobby::Read(Waiting& waiting) {
   while (const size_t missing = waiting.header.missing()) {
     std::array<uint8_t, 4096> piece{};
-    const ssize_t size =
-        recv(waiting.socket.native_handle(), piece.data(), std::min(missing, piece.size()), 0);
+    const int fd = waiting.socket.native_handle();
+    const bool optional = !waiting.trusted && waiting.header.size() == 0;
+    ssize_t size = optional ? recv(fd, piece.data(), 1, MSG_PEEK) : 1;
+    if (optional && size == 1 && piece[0] != net::kLocalProxyHeader[0]) break;
+    if (size == 1) size = recv(fd, piece.data(), std::min(missing, piece.size()), 0);
     if (size < 0 && errno == EAGAIN) {
       return waiting.socket.async_wait(
           boost::asio::posix::stream_descriptor::wait_read,
@@ -65,16 +70,25 @@ void ProxyLobby::Read(Waiting& waiting) {
                  : Error(Reason::kInvalidArgument, "it hung up in the middle of its PROXY header");
     if (!added) return Refuse(waiting, added.error());
   }
+  const std::string named = waiting.header.caller();
+  if (!waiting.trusted && !named.empty() && CallerAddress::Of(named, 0).host != waiting.proxy) {
+    return Refuse(waiting, Error(Reason::kInvalidArgument,
+                                 "its PROXY header names another address, and it is not in "
+                                 "trusted_proxies; add it there if it is your load balancer"));
+  }
   waiting.handler(waiting.socket.release(), waiting.header);
   oldest_first_.erase(waiting.place);
 }
 
 void ProxyLobby::Refuse(Waiting& waiting, const Error& error) {
   monitor_.CountRefusal(error.reason());
-  monitor_.Log(log_.Allow(reactor_.Now()) ? Monitor::Level::kWarning : Monitor::Level::kDebug,
-               waiting.proxy, ": refused a connection: ", error.message(),
-               "; an address in trusted_proxies must start each with version 2 of that header "
-               "(send-proxy-v2 in HAProxy)");
+  monitor_.Log(
+      log_.Allow(reactor_.Now()) ? Monitor::Level::kWarning : Monitor::Level::kDebug, waiting.proxy,
+      ": refused a connection: ", error.message(),
+      waiting.trusted
+          ? "; an address in trusted_proxies must start each with version 2 of that header "
+            "(send-proxy-v2 in HAProxy)"
+          : "");
   oldest_first_.erase(waiting.place);
 }
 

@@ -6,7 +6,7 @@
 
 #include "common/net/reactor.h"
 #include "server/node/monitor.h"
-#include "server/system/connection_table.h"
+#include "server/port/connection_table.h"
 
 namespace pqkx::server {
 
