@@ -193,6 +193,9 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   for (const Error& fault : app_reloader->problems()) {
     status.problems.push_back("an application is not served: " + fault.message());
   }
+  if (const auto problem = join_folder ? join_folder->Problem() : std::nullopt) {
+    status.problems.push_back(*problem);
+  }
   return status;
 }
 

@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 
@@ -16,6 +18,17 @@ namespace {
 
 using output::Json;
 
+// Whether the resolver reads it as 0.0.0.0 or ::, which have many spellings.
+bool IsWildcard(const client::Address& address) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_V4MAPPED, .ai_family = AF_INET6};
+  addrinfo* found = nullptr;
+  const std::string host = address.host.substr(0, address.host.find('%'));
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return false;
+  const in6_addr ip = reinterpret_cast<const sockaddr_in6*>(found->ai_addr)->sin6_addr;
+  freeaddrinfo(found);
+  return IN6_IS_ADDR_UNSPECIFIED(&ip) || (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr32[3] == 0);
+}
+
 // This host, as those that join are to know it, but for its fingerprints.
 config::Peer ChosenHub(const Arguments& args) {
   if (!args.Has("--endpoint")) {
@@ -25,6 +38,13 @@ config::Peer ChosenHub(const Arguments& args) {
                    .rotate = args.Parsed("--rotate", config::ParseRotation)};
   for (const std::string_view key : config::kTokenSettings) {
     if (key != "next_fingerprint") ApplyFlag(args, config::PeerSettingNamed(key), hub);
+  }
+  if (const auto any = std::ranges::find_if(hub.endpoints, IsWildcard);
+      any != hub.endpoints.end()) {
+    throw UsageError(fmt::format(
+        "--endpoint: {} is for listening, and a host that calls it calls itself; give a name or an "
+        "address at which others can reach this host",
+        any->ToString()));
   }
   RefuseUnmetNeed(hub);
   return hub;

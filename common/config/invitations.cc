@@ -1,5 +1,8 @@
 #include "pqkx/config/invitations.h"
 
+#include <sys/statvfs.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <iomanip>
 #include <map>
@@ -8,6 +11,7 @@
 #include "common/config/peer_file.h"
 #include "common/config/toml_reader.h"
 #include "pqkx/config/files.h"
+#include "pqkx/config/retired_schemes.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -87,7 +91,7 @@ Result<Invitation> ParseInvitation(std::string_view toml, const fs::path& path) 
   reader.ReadText("created", ParseWallTime, invitation.created);
   reader.ReadText("expires", ParseWallTime, invitation.expires);
   reader.ReadInteger("uses", 1, kMostPeers, invitation.uses);
-  reader.ReadText("scheme", ParsePeerScheme, invitation.scheme);
+  reader.ReadText("scheme", ParseStoredScheme, invitation.scheme);
   if (!reader.Has("expires")) reader.Refuse("expires", "it is missing");
   if (invitation.id() != path.stem())
     reader.Refuse("secret_sha256", "it must begin with the file's name");
@@ -144,6 +148,31 @@ Result<int> CountUses(const Paths& paths, const std::string& id) {
 
 Result<int> CountJoinedPeers(const Paths& paths) {
   return CountEntries(paths.joined_peers(), ".toml");
+}
+
+bool HasOpenInvitation(const Paths& paths) {
+  const auto listing = ListInvitations(paths);
+  return listing && std::ranges::any_of(listing->invitations, [&](const Invitation& invitation) {
+           const Result<int> spent = CountUses(paths, invitation.id());
+           return invitation.StateAfter(spent ? *spent : 0, WallTimeNow()) == "open";
+         });
+}
+
+Status CheckStateIsWritable(const Paths& paths) {
+  constexpr unsigned kEntriesOfAJoin = 6;  // Two files and up to four folders, of a block each.
+  const fs::path folder = MayExist(paths.state()) ? paths.state() : paths.state().parent_path();
+  struct statvfs disk{};
+  if (access(folder.c_str(), W_OK) != 0 || statvfs(folder.c_str(), &disk) != 0) {
+    return Error(Reason::kFailedPrecondition, "cannot write in ", folder.string(), ": ",
+                 std::generic_category().message(errno));
+  }
+  // A file system that sets no limit reports a total of zero.
+  if ((disk.f_blocks > 0 && disk.f_bavail < kEntriesOfAJoin) ||
+      (disk.f_files > 0 && disk.f_favail < kEntriesOfAJoin)) {
+    return Error(Reason::kResourceExhausted, "the disk of ", folder.string(),
+                 " is full; free some space");
+  }
+  return {};
 }
 
 }  // namespace pqkx::config

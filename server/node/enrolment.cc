@@ -1,5 +1,8 @@
 #include "server/node/enrolment.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "pqkx/text.h"
 #include "server/node/node.h"
 
@@ -15,29 +18,44 @@ Error Denied(const auto&... parts) { return Error(Reason::kPermissionDenied, par
 
 Status CheckTime(const EnrolmentRecords& records) {
   const config::Invitation& invitation = records.invitation;
+  const std::string now = config::WallTimeText(records.now);
   if (records.now >= invitation.expires) {
-    return Denied("the invitation has expired; ask for a new one");
+    return Denied("the invitation has expired: it ended at ",
+                  config::WallTimeText(invitation.expires), ", and the inviting host's clock says ",
+                  now, "; ask for a new one");
   }
   if (records.now < invitation.created - kMostClockSlip) {
-    return Error(Reason::kFailedPrecondition,
-                 "this host's clock is behind the time when the invitation was made; set it");
+    return Error(Reason::kFailedPrecondition, "the inviting host's clock is behind: it says ", now,
+                 ", and the invitation was made at ", config::WallTimeText(invitation.created),
+                 "; set it");
   }
   return {};
 }
 
-Status CheckRoom(const Node& node, const EnrolmentRecords& records) {
-  if (records.joined_peers >= node.limits().joined_peers) {
-    return Error(Reason::kResourceExhausted, records.joined_peers,
-                 " peers have joined, which is this host's limits.joined_peers");
+Status CheckRoom(const Node& node, int joined_peers) {
+  if (joined_peers >= node.limits().joined_peers) {
+    return Error(Reason::kResourceExhausted, "the inviting host's limits.joined_peers is ",
+                 node.limits().joined_peers, ", and ", joined_peers,
+                 " have joined; raise it, or remove a peer");
   }
   if (node.peer_count() >= config::kMostPeers) {
-    return Error(Reason::kResourceExhausted, "this host has its limit of ", config::kMostPeers,
-                 " peers");
+    return Error(Reason::kResourceExhausted, "the inviting host has its limit of ",
+                 config::kMostPeers, " peers; remove one");
   }
   return {};
+}
+
+bool IsNameOfAPeer(const Node& node, std::string_view name) {
+  return std::ranges::any_of(node.peers(),
+                             [&](const auto& peer) { return SameName(peer.first, name); });
 }
 
 }  // namespace
+
+bool SameName(std::string_view one, std::string_view other) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(one, other, {}, lower, lower);
+}
 
 config::Peer JoinedPeer(const Applicant& applicant) {
   return {.name = applicant.name,
@@ -60,7 +78,17 @@ Error OwnFault(const Node& node, LogThrottle& throttle, const Error& error) {
     node.environment().monitor.Log(Monitor::Level::kWarning,
                                    "cannot let a peer join: ", error.message());
   }
-  return Error(Reason::kInternal, "this host cannot read or write its files; its log says why");
+  if (error.reason() == Reason::kResourceExhausted) {
+    return Error(error.reason(), "the inviting host's disk is full; free some space there");
+  }
+  return Error(Reason::kInternal,
+               "the inviting host cannot read or write its files; its log says why");
+}
+
+std::optional<std::string> JoiningProblem(const Node& node, const JoiningOutlook& outlook) {
+  const Status room = outlook.storage ? CheckRoom(node, outlook.joined_peers) : outlook.storage;
+  if (room || !outlook.has_open_invitation()) return std::nullopt;
+  return "an invitation is open, but no host can join: " + room.error().message();
 }
 
 Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
@@ -86,14 +114,14 @@ Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
     return Error(Reason::kAlreadyExists, "this identity is the peer ", Quoted(known->config().name),
                  " already; join under that name or, on a copy of that host, remove identity.pem");
   }
-  if (records.name_has_file) {
+  if (records.name_has_file || IsNameOfAPeer(node, applicant.name)) {
     return Error(Reason::kAlreadyExists, "another host has the name ", Quoted(applicant.name),
-                 "; choose another, or remove that peer");
+                 ", or one that differs only in case; choose another, or remove that peer");
   }
   if (applicant.fingerprint == node.identity().fingerprint()) {
     return Denied("that is this host's own identity; on a copy of it, remove identity.pem");
   }
-  PQKX_TRY(CheckRoom(node, records));
+  PQKX_TRY(CheckRoom(node, records.joined_peers));
   return true;
 }
 

@@ -1,6 +1,9 @@
 // Who may become a peer by an invitation.
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "common/async/executor.h"
 #include "pqkx/config/invitations.h"
 #include "server/node/monitor.h"
@@ -36,6 +39,9 @@ struct EnrolmentRecords {
   bool name_has_file = false;  // Even one that is not in effect.
 };
 
+// People, DNS and some file systems take names that differ only in case for one.
+bool SameName(std::string_view one, std::string_view other);
+
 // Whether the secret is that of the invitation. It comes before any other look at the records.
 Status CheckSecret(const Applicant& applicant, const config::Invitation* invitation);
 
@@ -45,6 +51,16 @@ Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
 
 // Logs the error, and returns one for the applicant, whom this host's paths do not concern.
 Error OwnFault(const Node& node, LogThrottle& throttle, const Error& error);
+
+// What this host has on record that would keep out every newcomer.
+struct JoiningOutlook {
+  int joined_peers = 0;
+  Status storage;                             // Whether a peer could be saved.
+  std::function<bool()> has_open_invitation;  // It is slow, so it is asked last.
+};
+
+// What a status says while an invitation is open, and yet nobody can join.
+std::optional<std::string> JoiningProblem(const Node& node, const JoiningOutlook& outlook);
 
 // Judges an applicant and, if she is admitted, saves her durably and gives her to the node.
 using Registrar = std::function<async::Handle(Applicant applicant, async::Callback<Status> done)>;

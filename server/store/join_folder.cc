@@ -52,6 +52,13 @@ JoinFolder::JoinFolder(Node& node, config::Paths paths) : node_(node), paths_(st
   node.set_registrar(std::bind_front(&JoinFolder::Enqueue, this));
 }
 
+std::optional<std::string> JoinFolder::Problem() const {
+  const Result<int> joined = config::CountJoinedPeers(paths_);
+  const Status storage = joined ? config::CheckStateIsWritable(paths_) : joined.error();
+  return JoiningProblem(node_, {joined ? *joined : 0, storage ? unforeseen_ : storage,
+                                [this] { return config::HasOpenInvitation(paths_); }});
+}
+
 async::Handle JoinFolder::Enqueue(Applicant applicant, async::Callback<Status> done) {
   const auto application =
       std::make_shared<Application>(Application{std::move(applicant), std::move(done)});
@@ -111,7 +118,12 @@ Result<EnrolmentRecords> JoinFolder::ReadRecords(const Applicant& applicant) {
 }
 
 Status JoinFolder::Conclude(const Applicant& applicant, bool is_new, const Status& saved) {
-  if (!saved) return OwnFault(node_, fault_log_, saved.error());
+  unforeseen_ = {};
+  if (!saved) {
+    PQKX_TRY(ReadRecords(applicant));  // The invitation may have been withdrawn meanwhile.
+    if (config::CheckStateIsWritable(paths_)) unforeseen_ = saved;
+    return OwnFault(node_, fault_log_, saved.error());
+  }
   const auto peer = node_.FindPeer(applicant.name);  // This reads its file.
   if (!peer || !(*peer)->config().Accepts(applicant.fingerprint)) {
     return Error(Reason::kAborted, "this host's peers changed meanwhile; try again");

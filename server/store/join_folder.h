@@ -13,6 +13,8 @@ class JoinFolder {
  public:
   JoinFolder(Node& node, config::Paths paths);
 
+  std::optional<std::string> Problem() const;
+
  private:
   struct Application {
     Applicant applicant;
@@ -29,6 +31,7 @@ class JoinFolder {
   const config::Paths paths_;
   std::deque<std::weak_ptr<Application>> waiting_;
   bool saving_ = false;
+  Status unforeseen_;  // Why the last save failed, if a look at the disk would not have told.
   LogThrottle fault_log_;
 };
 

@@ -37,9 +37,26 @@ SharedRegistrar::SharedRegistrar(replica::Cluster& cluster, Node& node,
   });
 }
 
+std::optional<std::string> SharedRegistrar::Problem() const {
+  return JoiningProblem(
+      node_, {CountJoined(), CheckStorage(), [this] { return config::HasOpenInvitation(paths_); }});
+}
+
+int SharedRegistrar::CountJoined() const {
+  return static_cast<int>(std::ranges::distance(cluster_.ledger.Under(replica::kJoined / "")));
+}
+
+// A peer that joins is served only once this replica has written its copy.
+Status SharedRegistrar::CheckStorage() const {
+  PQKX_TRY(copies_.last_outcome());
+  return config::CheckStateIsWritable(paths_);
+}
+
 async::Task<Status> SharedRegistrar::Enrol(Applicant applicant, std::weak_ptr<void> wanted) {
   const Result<config::Invitation> invitation = InvitationOf(applicant);
   if (!invitation) co_return invitation.error();
+  const Status storage = CheckStorage();
+  if (!storage) co_return OwnFault(node_, fault_log_, storage.error());
 
   const async::Time deadline = node_.Now() + kLongestEnrolment;
   const std::function<bool()> has_turn = [this] { return !saving_; };
@@ -106,7 +123,7 @@ Result<replica::Transaction> SharedRegistrar::Judge(const Applicant& applicant) 
       config::WallTimeNow(),
       has_joined ? EnrolmentRecords::Standing::kJoined : EnrolmentRecords::Standing::kNew,
       static_cast<int>(std::ranges::count_if(ledger.Under(kUses.Of(id)), is_spent)),
-      static_cast<int>(std::ranges::distance(ledger.Under(kJoined / ""))),
+      CountJoined(),
       ledger.Find(kJoined / applicant.name) || config::HasPeerFile(paths_, applicant.name)};
   const bool is_new = PQKX_TRY(JudgeEnrolment(node_, applicant, records));
   if (has_joined) return Transaction();

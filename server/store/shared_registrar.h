@@ -12,12 +12,16 @@ class SharedRegistrar {
   SharedRegistrar(replica::Cluster& cluster, Node& node, SharedInvitations& invitations,
                   const FileCopies& copies, config::Paths paths);
 
+  std::optional<std::string> Problem() const;
+
   // The outbox or the copies have become idle.
   void Notify() const { cluster_.outbox.changed().Notify(); }
 
  private:
   async::Task<Status> Enrol(Applicant applicant, std::weak_ptr<void> wanted);
   async::Task<Result<replica::Revision>> Save(const Applicant& applicant, async::Time deadline);
+  int CountJoined() const;
+  Status CheckStorage() const;
   Result<config::Invitation> InvitationOf(const Applicant& applicant);
   Result<replica::Transaction> Judge(const Applicant& applicant);
 

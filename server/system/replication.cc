@@ -114,6 +114,7 @@ void Replication::Describe(client::DaemonStatus& status) const {
     status.problems.push_back("this replica cannot keep its copy of who has joined: " +
                               saved.error().message());
   }
+  if (const auto problem = files_->registrar.Problem()) status.problems.push_back(*problem);
   if (const auto& barred = files_->peers.barred(); !barred.empty()) {
     status.problems.push_back(
         "peer " + Quoted(*barred.begin()) +

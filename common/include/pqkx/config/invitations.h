@@ -62,4 +62,10 @@ Result<int> CountUses(const Paths& paths, const std::string& id);
 
 Result<int> CountJoinedPeers(const Paths& paths);
 
+// Whether any is neither revoked, spent nor expired.
+bool HasOpenInvitation(const Paths& paths);
+
+// Whether the state folder could take the records of one more peer. It writes nothing.
+Status CheckStateIsWritable(const Paths& paths);
+
 }  // namespace pqkx::config
