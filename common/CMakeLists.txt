@@ -12,6 +12,7 @@ add_library(pqkx_common STATIC
   config/files.cc
   config/identity_file.cc
   config/invitations.cc
+  config/joining_names.cc
   config/path_watcher.cc
   config/paths.cc
   config/peer_file.cc
@@ -21,10 +22,12 @@ add_library(pqkx_common STATIC
   config/peer_table.cc
   config/pem.cc
   config/private_file.cc
+  config/provisional_identity.cc
   config/scheme_list.cc
   config/settings.cc
   config/token.cc
   config/toml_reader.cc
+  config/volatile_file.cc
   net/address.cc
   net/proxy_header.cc
   process/protect_secrets.cc)

@@ -7,7 +7,7 @@
 
 #include "common/config/private_file.h"
 #include "pqkx/config/files.h"
-#include "pqkx/config/identity_file.h"
+#include "pqkx/config/provisional_identity.h"
 #include "server/etcd/etcd_client.h"
 #include "server/port/peer_port.h"
 #include "server/rpc/rpc_server.h"
@@ -209,7 +209,7 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
                  options.paths.identity().string(),
                  "; copy it from another replica or, for the first, run `pqkx init`");
   }
-  Identity identity = PQKX_TRY(config::LoadOrCreateIdentity(options.paths));
+  Identity identity = PQKX_TRY(config::LoadOrCreateProvisionalIdentity(options.paths));
   PQKX_TRY(config::CheckPrivateToThisUser(options.paths.identity()));
   spdlog::set_level(spdlog::level::from_str(configuration.settings.log_level));
   auto parts = std::make_unique<Parts>();

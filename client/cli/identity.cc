@@ -6,6 +6,7 @@
 #include "output/json.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/identity_file.h"
+#include "pqkx/config/provisional_identity.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -76,7 +77,9 @@ int RunInit(const Arguments& args) {
   if (args.Has("--next")) return PrintFingerprint(args, MakeNextIdentity(paths));
   if (args.Has("--switch")) return PrintFingerprint(args, SwitchToNextIdentity(paths));
   const bool existed = static_cast<bool>(config::LoadIdentity(paths));
-  const Identity identity = config::LoadOrCreateIdentity(paths).value();
+  const auto load_or_create = args.Has("--provisional") ? config::LoadOrCreateProvisionalIdentity
+                                                        : config::LoadOrCreateIdentity;
+  const Identity identity = load_or_create(paths).value();
   Note(existed ? paths.identity().string() + " already exists, and stays as it is"
                : "made " + paths.identity().string() + "; give peers its fingerprint");
   return PrintFingerprint(args, identity);
@@ -92,7 +95,8 @@ Command InitCommand() {
   return {"init",
           "Make this host's identity, unless it has one, and print its fingerprint",
           {{"--next", "", "Make the identity that is to follow it, and print that one's"},
-           {"--switch", "", "Use the next identity from now on, and keep a copy of the old one"}},
+           {"--switch", "", "Use the next identity from now on, and keep a copy of the old one"},
+           {"--provisional", "", "For set-up scripts: make one that a first `pqkx join` replaces"}},
           {"pqkx init", "pqkx init --dir ./alice", "pqkx init --next", "pqkx init --switch"},
           RunInit};
 }

@@ -3,20 +3,27 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <filesystem>
+#include <optional>
 #include <random>
 #include <thread>
 
 #include "cli/daemon_peers.h"
 #include "cli/peer_handshake.h"
+#include "common/config/joining_names.h"
+#include "common/config/volatile_file.h"
 #include "output/json.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
+#include "pqkx/config/provisional_identity.h"
 #include "pqkx/config/token.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr size_t kLargestTokenFile = 65'536;  // Room for the mail that it came in.
 constexpr int kTriesAfterALostDone = 4;
@@ -43,6 +50,9 @@ config::Token ReadToken(const Arguments& args) {
   const bool from_file = args.Has("--token-file") && args.Text("--token-file") != "-";
   if (!from_file && args.Has("--delete-token"))
     throw UsageError("--delete-token needs a --token-file");
+  if (args.Has("--delete-token") && fs::is_other(args.Text("--token-file"))) {
+    throw UsageError("--delete-token needs an ordinary file, not a pipe or a device");
+  }
   if (!from_file && isatty(STDIN_FILENO) != 0) return ReadPastedToken();
   const SecretBytes text =
       (from_file ? config::ReadFile(args.Text("--token-file"), kLargestTokenFile)
@@ -51,13 +61,27 @@ config::Token ReadToken(const Arguments& args) {
   return config::ParseToken(text.Expose()).value();
 }
 
-std::string ChosenOwnName(const Arguments& args) {
-  if (args.Has("--name")) return args.Parsed("--name", config::ParsePeerName);
+// Deletes what a link leads to, and then the link. Throws if the secret remains anywhere.
+void DeleteToken(const fs::path& path) {
+  const fs::path file = fs::canonical(path);
+  const bool has_other_names = fs::hard_link_count(file) > 1;
+  const Status removed = config::RemoveFile(file);
+  // A link such as /dev/stdin still leads to the deleted file, and is not ours to delete.
+  if (fs::is_symlink(path) && !fs::exists(path)) config::RemoveFile(path).value();
+  if (!removed) {
+    throw std::runtime_error("the token remains in " + file.string() + ": " +
+                             removed.error().message());
+  }
+  if (has_other_names) {
+    throw std::runtime_error("the token remains under another name, a hard link to " +
+                             file.string() + "; find that and delete it");
+  }
+}
+
+std::string HostName() {
   utsname system{};
   uname(&system);
-  const std::string_view host = system.nodename;
-  return ValueOfOption("the host's name stands in for --name",
-                       config::ParsePeerName(host.substr(0, host.find('.'))));
+  return system.nodename;
 }
 
 // The token's settings, over any that this host has for the hub.
@@ -87,31 +111,91 @@ config::Peer HubToSave(const config::Peer& invited, const config::PeersByName& p
   return hub;
 }
 
+// The identity with which this host asks to join.
+struct Candidate {
+  Identity identity;
+  fs::path file;
+  bool is_unsaved = false;
+  std::optional<Identity> replaces;  // The host's own, if that is provisional.
+};
+
+Candidate ChooseCandidate(const config::Paths& paths, std::string_view host_name) {
+  const Identity own = config::LoadIdentity(paths).value();
+  if (!config::IsProvisional(paths, own.fingerprint())) return {own, paths.identity()};
+  const fs::path file = config::JoiningIdentityPath(paths, host_name);
+  if (config::MayExist(file)) return {config::LoadIdentityAt(file).value(), file, false, own};
+  return {Identity::Generate(SystemRandom()).value(), file, true, own};
+}
+
+// A new identity reaches the disk only now that the hub may admit it. Any sooner, and an image
+// that was waiting for a network would give it to every copy.
+Status MakeLasting(const Arguments& args, const Candidate& candidate) {
+  if (candidate.is_unsaved) {
+    PQKX_TRY(config::SaveIdentityAt(candidate.file, candidate.identity));
+  }
+  // A trial in /tmp is meant to end. The service's folder is not, nor a host that nobody attends.
+  const fs::path folder = candidate.file.parent_path();
+  const bool must_last = args.Has("--delete-token") || folder == "/etc/pqkx";
+  if (!must_last || !config::IsVolatile(candidate.file)) return {};
+  return Error(Reason::kPermissionDenied, folder.string(),
+               " is only in memory, so this host would lose its identity at the next boot; join "
+               "with the overlay root off, or put that folder on a disk. The token is not spent");
+}
+
+// After any other error the hub may have admitted the identity, or spent a use on it.
+bool HubKeptNothing(const client::HandshakeReport& report) {
+  const Reason reason = report.secret.error().reason();
+  return !report.confirm_sent || reason == Reason::kAlreadyExists ||
+         reason == Reason::kPermissionDenied || reason == Reason::kFailedPrecondition;
+}
+
 struct Enrolled {
+  Candidate as;
   std::string name;  // This host's.
   Fingerprint hub;   // The one that it proved.
 };
 
+client::HandshakeReport AskToJoin(const Arguments& args, client::Connection& connection,
+                                  const config::Peer& hub, const SecretBytes& secret,
+                                  Enrolled& enrolled) {
+  client::HandshakeOptions options = OptionsForPeer(hub, enrolled.as.identity);
+  options.timeout = client::kFollowLink;
+  options.key_request = {.enrolment =
+                             std::make_shared<Enrolment>(Enrolment{secret.Clone(), enrolled.name})};
+  options.before_confirm = [&](const Fingerprint& bob, const Alice& /*alice*/) {
+    enrolled.hub = bob;
+    return MakeLasting(args, enrolled.as);
+  };
+  client::HandshakeReport report = connection.Handshake(std::move(options));
+  const Candidate& candidate = enrolled.as;
+  if (!report.secret && candidate.is_unsaved && HubKeptNothing(report) &&
+      config::MayExist(candidate.file)) {
+    config::RemoveFile(candidate.file).value();
+  }
+  return report;
+}
+
 // Asking again is always safe.
-Enrolled Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes& secret,
-               const Identity& own) {
+Enrolled Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes& secret) {
   client::Connection connection = client::Connection::ToAny(hub.endpoints);
   std::random_device jitter;
   std::chrono::milliseconds pause = kFirstPauseToJoin;
   std::string noted;
   for (int tries = 1;; ++tries) {
-    std::string name = ChosenOwnName(args);  // At boot, it may be set late.
-    client::HandshakeOptions options = OptionsForPeer(hub, own);
-    options.timeout = client::kFollowLink;
-    options.key_request = {.enrolment =
-                               std::make_shared<Enrolment>(Enrolment{secret.Clone(), name})};
-    Fingerprint proved;
-    options.before_confirm = [&proved](const Fingerprint& bob, const Alice& /*alice*/) {
-      proved = bob;
-      return Status();
-    };
-    const client::HandshakeReport report = connection.Handshake(std::move(options));
-    if (report.secret) return {std::move(name), proved};
+    // At boot, the host's name may be set late.
+    const std::string host = args.Has("--name") ? args.Text("--name") : HostName();
+    Enrolled enrolled{ChooseCandidate(args.paths(), host)};
+    const std::vector<std::string> names =
+        args.Has("--name") ? std::vector{host}
+                           : config::JoiningNames(host, enrolled.as.identity.fingerprint());
+    enrolled.name = names.front();
+    client::HandshakeReport report = AskToJoin(args, connection, hub, secret, enrolled);
+    if (names.size() > 1 && !report.secret &&
+        report.secret.error().reason() == Reason::kAlreadyExists) {
+      enrolled.name = names.back();
+      report = AskToJoin(args, connection, hub, secret, enrolled);
+    }
+    if (report.secret) return enrolled;
 
     const Error& error = report.secret.error();
     const bool unreached =
@@ -129,28 +213,56 @@ Enrolled Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes
   }
 }
 
+// A daemon takes up an identity that has been replaced when it reloads.
+void CheckThatDaemonFollows(const config::Paths& paths) {
+  const std::string own = config::LoadIdentity(paths)->fingerprint().ToHex();
+  client::LocalClient daemon(paths.socket);
+  const auto has_another = [&] {
+    const auto status = daemon.GetStatus();
+    return status && status->fingerprint != own;
+  };
+  if (!has_another()) return;
+  [[maybe_unused]] const Status reloaded = daemon.Reload();  // Other files may be at fault.
+  if (!has_another()) return;
+  throw std::runtime_error("pqkxd runs with another identity than " + paths.identity().string() +
+                           "; restart it, or check --dir");
+}
+
+void TakeIdentity(const config::Paths& paths, const Candidate& candidate) {
+  if (!candidate.replaces) return;
+  const Fingerprint& provisional = candidate.replaces->fingerprint();
+  if (!config::IsProvisional(paths, provisional)) {
+    throw std::runtime_error(
+        "this host was paired with another meanwhile; remove its new peer on the inviting host, "
+        "and join again");
+  }
+  config::ReplaceProvisionalIdentity(paths, *candidate.replaces, candidate.file).value();
+  CheckThatDaemonFollows(paths);
+  config::ForgetProvisionalIdentity(paths, provisional).value();
+  Note("this host now has an identity that no copy of it shares: " +
+       candidate.identity.fingerprint().ToHex());
+}
+
 int RunJoin(const Arguments& args) {
   const config::Paths paths = args.paths();
-  ChosenOwnName(args);
+  if (args.Has("--name")) args.Parsed("--name", config::ParsePeerName);
   const config::Token token = ReadToken(args);
 
   // Whatever can fail here does so before a use is spent.
   const config::Peer hub =
       HubToSave(token.hub, config::ListPeers(paths, std::nullopt).value().peers);
-  const Identity own = config::LoadOrCreateIdentity(paths).value();
-  if (hub.Accepts(own.fingerprint())) {
+  const Fingerprint before = config::LoadOrCreateProvisionalIdentity(paths)->fingerprint();
+  if (hub.Accepts(before) && !config::IsProvisional(paths, before)) {
     throw std::runtime_error(
         "this host made the invitation; run `pqkx join` on the new one or, if that is a copy of "
         "this one, remove its identity.pem");
   }
-  const auto daemon = client::LocalClient(paths.socket).GetStatus();
-  if (daemon && daemon->fingerprint != own.fingerprint().ToHex()) {
-    throw std::runtime_error("pqkxd runs with another identity than " + paths.identity().string() +
-                             "; restart it, or check --dir");
-  }
+  CheckThatDaemonFollows(paths);
   RefuseWhatDaemonCannotRead(paths, {&hub, 1});
 
-  const Enrolled enrolled = Enrol(args, hub, token.secret, own);
+  const Enrolled enrolled = Enrol(args, hub, token.secret);
+  TakeIdentity(paths, enrolled.as);
+  const Identity& own = enrolled.as.identity;
   const std::string& name = enrolled.name;
   const auto choose = [&](const config::PeersByName& peers) {
     config::Peer peer = HubToSave(token.hub, peers);
@@ -163,7 +275,7 @@ int RunJoin(const Arguments& args) {
   const config::SavedPeers saved =
       config::SavePeers(paths, own.fingerprint(), /*replace=*/true, choose).value();
   Note(fmt::format("joined {} as {}", Quoted(hub.name), Quoted(name)));
-  if (args.Has("--delete-token")) config::RemoveFile(args.Text("--token-file")).value();
+  if (args.Has("--delete-token")) DeleteToken(args.Text("--token-file"));
   TellDaemon(paths, {{hub.name, saved.edits.front().after}});
   if (args.json()) {
     PrintJson(output::Json::Object({{"name", name},

@@ -30,28 +30,6 @@ Result<SecretBytes> IdentityText(const Identity& identity) {
   return PemText(kPemLabel, body.Expose());
 }
 
-Result<Identity> LoadIdentityAt(const fs::path& path) {
-  const auto file = ReadFile(path, kLargestIdentityFile);
-  if (!file && file.error().reason() == Reason::kNotFound) {
-    std::error_code not_a_link;
-    if (const fs::path target = fs::read_symlink(path, not_a_link); !not_a_link) {
-      return Error(Reason::kFailedPrecondition, path.string(), " is a link to ", target.string(),
-                   ", which is missing; mount or restore that, or remove the link to start anew");
-    }
-    return Error(Reason::kNotFound, "there is no identity at ", path.string(),
-                 "; run `pqkx init`, or name another folder with --dir");
-  }
-  if (!file) return file.error();
-  PQKX_TRY(CheckPrivate(path));
-  return ParseIdentity(file->Expose(), path);
-}
-
-Status SaveIdentityAt(const fs::path& path, const Identity& identity) {
-  PQKX_TRY(MakeFolder(path.parent_path()));
-  const auto text = PQKX_TRY(IdentityText(identity));
-  return WriteFile(path, text.Expose(), {.inherit_owner = true});
-}
-
 Result<Identity> CreateIdentityAt(const fs::path& path) {
   auto identity = PQKX_TRY(Identity::Generate(SystemRandom()));
   PQKX_TRY(SaveIdentityAt(path, identity));
@@ -99,6 +77,28 @@ Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path) 
   return Error(Reason::kFailedPrecondition, path.string(),
                " is damaged, or is not a pqkx identity in ASCII text; restore it from a backup, or "
                "move it away, run `pqkx init` and give every peer the new fingerprint");
+}
+
+Result<Identity> LoadIdentityAt(const fs::path& path) {
+  const auto file = ReadFile(path, kLargestIdentityFile);
+  if (!file && file.error().reason() == Reason::kNotFound) {
+    std::error_code not_a_link;
+    if (const fs::path target = fs::read_symlink(path, not_a_link); !not_a_link) {
+      return Error(Reason::kFailedPrecondition, path.string(), " is a link to ", target.string(),
+                   ", which is missing; mount or restore that, or remove the link to start anew");
+    }
+    return Error(Reason::kNotFound, "there is no identity at ", path.string(),
+                 "; run `pqkx init`, or name another folder with --dir");
+  }
+  if (!file) return file.error();
+  PQKX_TRY(CheckPrivate(path));
+  return ParseIdentity(file->Expose(), path);
+}
+
+Status SaveIdentityAt(const fs::path& path, const Identity& identity) {
+  PQKX_TRY(MakeFolder(path.parent_path()));
+  const auto text = PQKX_TRY(IdentityText(identity));
+  return WriteFile(path, text.Expose(), {.inherit_owner = true});
 }
 
 Result<Identity> LoadIdentity(const Paths& paths) { return LoadIdentityAt(paths.identity()); }

@@ -53,8 +53,9 @@ def new_host(request):
     """`new_host(name)` makes a Host with no daemon yet."""
     urls = request.getfixturevalue("store") if "store" in request.fixturenames else None
     with ExitStack() as cleanup:
-        # A socket's path must fit in 107 bytes, which pytest's own folders may not.
-        folder = Path(tempfile.mkdtemp(prefix="pqkx-"))
+        # A socket's path must fit in 107 bytes, which pytest's own folders may not. /tmp may be
+        # in memory, where a host refuses to join unattended.
+        folder = Path(tempfile.mkdtemp(prefix="pqkx-", dir="/var/tmp"))
         cleanup.callback(remove_when_quiet, folder)
 
         def make(name, **options):

@@ -20,7 +20,7 @@ def bash(host, script):
 def test_the_fleet_page_leads_from_a_hub_and_an_image_to_a_watched_fleet(new_host):
     hub, pi = new_host("hub").start(), new_host("pi").start(listen="off")
     sensor = new_host("sensor")
-    sensor.pqkx("init")
+    sensor.start(listen="off").daemon.stop()
     images_identity = sensor.fingerprint
     shutil.copy(ROOT / "deploy/debian/pqkxd.toml", hub.dir)
     words = {
@@ -58,7 +58,7 @@ def test_the_fleet_page_leads_from_a_hub_and_an_image_to_a_watched_fleet(new_hos
             continue
         output = bash(hub if name == "hub" else sensor, script).stdout
         printed[" ".join(line.split()[:4])] = output
-        if "rm -f" in line:
+        if "join.token" in line:
             boot_the_copy()
         if "invite list" in line:
             words["INVITATION"] = re.search(r"(\w+) +open +1/500", output)[1]

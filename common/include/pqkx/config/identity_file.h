@@ -13,6 +13,10 @@ Result<Identity> ParseIdentity(ByteView pem, const std::filesystem::path& path);
 // and the daemon can read.
 Result<Identity> LoadIdentity(const Paths& paths);
 
+// The same for any file. Saving never replaces one.
+Result<Identity> LoadIdentityAt(const std::filesystem::path& path);
+Status SaveIdentityAt(const std::filesystem::path& path, const Identity& identity);
+
 // Makes the folder and a new identity. kAlreadyExists if there is a file, even a damaged one.
 Result<Identity> CreateIdentity(const Paths& paths);
 
