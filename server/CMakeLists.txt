@@ -1,5 +1,6 @@
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS SSL)
 find_package(prometheus-cpp REQUIRED CONFIG)
 find_package(spdlog REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
@@ -64,6 +65,7 @@ add_library(pqkx_replica STATIC
   replica/pair_records.cc
   replica/rotations.cc
   replica/signer.cc
+  replica/upkeep.cc
   ${etcd}.pb.cc
   ${records}.pb.cc)
 set_target_properties(pqkx_replica PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -75,6 +77,7 @@ add_library(pqkx_server STATIC
   daemon.cc
   etcd/credentials.cc
   etcd/etcd_client.cc
+  etcd/tls_diagnosis.cc
   etcd/wire.cc
   options.cc
   rpc/admin_service.cc
@@ -105,7 +108,8 @@ add_library(pqkx_server STATIC
 set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_server
   PUBLIC pqkx_replica pqkx_net
-  PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers prometheus-cpp::pull spdlog::spdlog)
+  PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers OpenSSL::SSL prometheus-cpp::pull
+          spdlog::spdlog)
 add_subdirectory(port)
 
 add_executable(pqkxd main.cc)

@@ -4,8 +4,11 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include <future>
+
 #include "common/rpc/status.h"
 #include "server/etcd/credentials.h"
+#include "server/etcd/tls_diagnosis.h"
 #include "server/etcd/wire.h"
 
 namespace pqkx::server {
@@ -115,6 +118,26 @@ class EtcdClient final : public replica::Etcd {
     co_return FromProto(response);
   }
 
+  Task<Result<bool>> HasAny(const std::string& from, const std::string& end, Revision at) override {
+    etcdpb::RangeRequest request;
+    request.set_key(from);
+    request.set_range_end(end);
+    request.set_limit(1);
+    request.set_revision(at);
+    request.set_keys_only(true);
+    etcdpb::RangeResponse response;
+    const Status asked = co_await Ask("/etcdserverpb.KV/Range", request, response, kLongestPage);
+    if (!asked) co_return asked.error();
+    co_return !response.kvs().empty();
+  }
+
+  Task<Status> Compact(Revision first_kept) override {
+    etcdpb::CompactionRequest request;
+    request.set_revision(first_kept);
+    etcdpb::CompactionResponse response;
+    co_return co_await Ask("/etcdserverpb.KV/Compact", request, response, kLongestPage);
+  }
+
   async::Handle Watch(const std::string& from, const std::string& end, Revision first,
                       async::Callback<Result<std::vector<Record>>> tell) override {
     etcdpb::WatchRequest request;
@@ -165,12 +188,19 @@ class EtcdClient final : public replica::Etcd {
     etcdpb::StatusResponse response;
     const Status asked = co_await Ask("/etcdserverpb.Maintenance/Status", request, response);
     if (!asked) co_return asked.error();
-    co_return replica::EtcdInfo{rpc::Printable(response.version()), response.db_size()};
+    co_return replica::EtcdInfo{rpc::Printable(response.version()), response.db_size(),
+                                response.db_size_quota()};
   }
 
   std::string endpoint() const override { return urls_[member_].ToString(); }
 
  private:
+  struct Diagnosis {
+    std::optional<std::string> fault;
+    std::future<std::optional<std::string>> next;
+    bool is_stale = false;  // The member has answered since `next` began.
+  };
+
   static Error Unreadable() { return Error(Reason::kUnavailable, "its reply is not etcd's"); }
 
   // A new channel each time, so that names are looked up afresh and gRPC's own back-off plays no
@@ -191,7 +221,7 @@ class EtcdClient final : public replica::Etcd {
   Task<Status> Ask(const char* method, const google::protobuf::MessageLite& request,
                    google::protobuf::MessageLite& response, async::Duration limit = kLongestCall) {
     const std::shared_ptr<grpc::Channel> channel = Channel();
-    const std::string url = endpoint();
+    const size_t member = member_;
     const auto call = std::make_shared<EtcdCall>(loop_, channel);
     const async::Handle cancel = async::OnDrop([call] { call->Cancel(); });
     async::Wakeup wakeup(loop_);
@@ -204,23 +234,46 @@ class EtcdClient final : public replica::Etcd {
     };
     call->Start(method, request, limit);
     co_await wakeup.Until(async::kNever);
-    if (replied) co_return Status();
+    if (replied) {
+      diagnoses_[member].is_stale = true;
+      co_return Status();
+    }
 
     const Error error = status.ok() ? Unreadable() : rpc::FromGrpcStatus(status);
+    if (status.error_code() == grpc::OUT_OF_RANGE) {
+      co_return Error(Reason::kAborted, "etcd refused: ", error.message());
+    }
     if (IsRefusal(status)) co_return Explain(error);
     if (channel == channel_) {
       member_ = (member_ + 1) % urls_.size();
       channel_.reset();
     }
-    co_return Error(Reason::kUnavailable, "cannot use etcd at ", url, ": ", error.message());
+    const bool unconnected = urls_[member].tls && channel->GetState(false) != GRPC_CHANNEL_READY;
+    const std::optional<std::string> cause = unconnected ? TlsFault(member) : std::nullopt;
+    co_return Error(Reason::kUnavailable, "cannot use etcd at ", urls_[member].ToString(), ": ",
+                    cause.value_or(error.message()));
+  }
+
+  // What the last diagnosis found. The next runs on a thread, so that no call waits for it.
+  std::optional<std::string> TlsFault(size_t member) {
+    Diagnosis& diagnosis = diagnoses_[member];
+    auto& next = diagnosis.next;
+    if (next.valid() && next.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      diagnosis.fault = next.get();
+    }
+    if (diagnosis.is_stale) diagnosis.fault.reset();
+    if (!next.valid()) {
+      next = std::async(std::launch::async, DiagnoseTls, urls_[member].address, folder_);
+      diagnosis.is_stale = false;
+    }
+    return diagnosis.fault;
   }
 
   // Then the request had no effect, and another member would say the same.
   static bool IsRefusal(const grpc::Status& status) {
     const grpc::StatusCode code = status.error_code();
     return code == grpc::INVALID_ARGUMENT || code == grpc::NOT_FOUND ||
-           code == grpc::PERMISSION_DENIED || code == grpc::OUT_OF_RANGE ||
-           code == grpc::RESOURCE_EXHAUSTED;
+           code == grpc::PERMISSION_DENIED || code == grpc::RESOURCE_EXHAUSTED;
   }
 
   static Error Explain(const Error& refusal) {
@@ -236,6 +289,7 @@ class EtcdClient final : public replica::Etcd {
   const std::filesystem::path folder_;
   std::shared_ptr<grpc::ChannelCredentials> credentials_;
   size_t member_ = 0;
+  std::vector<Diagnosis> diagnoses_{urls_.size()};
   std::shared_ptr<grpc::Channel> channel_;
 };
 

@@ -13,7 +13,8 @@ using Level = Monitor::Level;
 
 constexpr auto kBeatEvery = 1s;
 constexpr auto kPauseAfterAFailure = 200ms;
-constexpr auto kAskAboutEtcdEvery = 10s;
+constexpr auto kIdleWriteEvery = 5s;
+constexpr auto kIdleAfter = 10s;  // By then the beats have made every earlier write void.
 constexpr auto kFilesMayDifferFor = 5s;
 constexpr auto kWitnessLasts = 24h;
 constexpr int kFailuresAtTheStart = 6;
@@ -54,7 +55,7 @@ void Cluster::SetIdentities(const std::vector<Identity>& identities) {
   };
   tasks.Start(Run(), give_up);
   tasks.Start(outbox.Run([this] { return IsInTouch(); }), give_up);
-  tasks.Start(AskAboutEtcd());
+  tasks.Start(upkeep_.Run(signal_, [this] { return serving(); }));
 }
 
 void Cluster::Leave(const Error& why, async::Job done) {
@@ -105,6 +106,12 @@ Task<Status> Cluster::Beat() {
     PQKX_CO_TRY(co_await AskWitness());
     PQKX_CO_TRY(co_await ledger.Follow());
   }
+  const Result<bool> skip = co_await MaySkipTheWrite();
+  if (!skip) co_return skip.error();
+  if (*skip) {
+    serves_until_ = renewed_ + kServesFor;
+    co_return Status();
+  }
   const Result<LeaseId> witness_lease = co_await leases.Covering(Now() + kWitnessLasts);
   if (!witness_lease) co_return witness_lease.error();
 
@@ -121,10 +128,25 @@ Task<Status> Cluster::Beat() {
   if (!outcome) co_return outcome.error();
   if (!outcome->succeeded) co_return Error(Reason::kUnavailable, "etcd has taken a write late");
   last_beat_ = outcome->revision;
+  written_ = Now();
   const bool echoed = co_await ledger.CatchUp(outcome->revision);
   if (!echoed) co_return Error(Reason::kUnavailable, "etcd's watch has fallen behind");
   serves_until_ = renewed_ + kServesFor;
   co_return Status();
+}
+
+// A read needs etcd's quorum too, and shows that the copy is fresh if it finds no later revision.
+Task<Result<bool>> Cluster::MaySkipTheWrite() {
+  if (!serving() || failures_ > 0 || beat_soon_ || Now() < last_news_ + kIdleAfter ||
+      Now() + 500ms >= written_ + kIdleWriteEvery) {
+    co_return false;
+  }
+  Transaction read;
+  read.reads.push_back(witness_);
+  const Result<Outcome> outcome = co_await ledger.Try(read);
+  if (!outcome) co_return outcome.error();
+  co_return outcome->records.front().modified == last_beat_ &&
+      outcome->revision <= ledger.revision();
 }
 
 // Each beat also writes a record that outlasts the lease. A backup lacks the last of those writes,
@@ -200,16 +222,6 @@ Task<Status> Cluster::FindHost() {
   co_return Status();
 }
 
-Task<Status> Cluster::AskAboutEtcd() {
-  const std::function<bool()> reached = [this] { return serving(); };
-  for (;;) {
-    co_await signal_.Until(reached, Now() + kAskAboutEtcdEvery);
-    const Result<EtcdInfo> info = co_await etcd_.Describe();
-    if (info) info_ = *info;
-    co_await Sleep(executor, kAskAboutEtcdEvery);
-  }
-}
-
 std::string Cluster::OwnRecord() {
   if (!busy_()) applied_ = ledger.revision();
   records::Member said;
@@ -223,6 +235,7 @@ std::string Cluster::OwnRecord() {
 
 void Cluster::BeatSoon() {
   beat_soon_ = true;
+  last_news_ = Now();
   signal_.Notify();
 }
 
@@ -240,6 +253,7 @@ bool Cluster::PeersAgree() const {
 void Cluster::OnRecord(const std::string& name) {
   if (kFleet.Has(name)) BeatSoon();  // Somebody may be waiting to hear that it has arrived.
   if (kMembers.Has(name)) ReadMember(name);
+  if (!kMembers.Has(name) || !other_peers_since_.empty()) last_news_ = Now();
   if (kMembers.Has(name) || kReady.Has(name) || kGrants.Has(name))
     update_.Set(async::Time::min(), [this] { Update(); });
 }
@@ -380,9 +394,11 @@ std::string Cluster::WhyNotServing() const {
 }
 
 void Cluster::Describe(client::DaemonStatus& status) const {
-  status.etcd = {serving(), etcd_.endpoint(), info_.version, ledger.revision(), info_.size_bytes};
+  const EtcdInfo& info = upkeep_.info();
+  status.etcd = {serving(), etcd_.endpoint(), info.version, ledger.revision(), info.size_bytes};
   std::vector<std::string>& problems = status.problems;
   if (!serving()) problems.push_back(WhyNotServing());
+  upkeep_.AddProblems(problems);
   if (!host_problem_.empty()) problems.push_back(host_problem_);
   if (!strangers_.empty()) {
     problems.emplace_back(

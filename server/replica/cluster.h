@@ -2,13 +2,15 @@
 //
 // Each second it renews its lease, rewrites its own record, and waits for the watch to bring that
 // back. This shows that it can write, and that its copy is fresh. It stops serving before etcd can
-// end the lease, so the others never count it as gone while it still acts.
+// end the lease, so the others never count it as gone while it still acts. While nothing happens, a
+// read takes the place of four writes in five.
 #pragma once
 
 #include "pqkx/client/daemon_status.h"
 #include "server/node/monitor.h"
 #include "server/replica/key_sharing.h"
 #include "server/replica/leases.h"
+#include "server/replica/upkeep.h"
 
 namespace pqkx::server::replica {
 
@@ -68,7 +70,7 @@ class Cluster {
   Task<Status> FindHost();
   Task<Status> KeepLease();
   Task<Status> AskWitness();
-  Task<Status> AskAboutEtcd();
+  Task<Result<bool>> MaySkipTheWrite();
   Task<Status> RevokeLease();
   void LoseLease();
   void StartAfresh();
@@ -106,6 +108,8 @@ class Cluster {
   bool ready_ = false;  // Under this lease.
   bool beat_soon_ = false;
   async::Time renewed_ = async::Time::min();
+  async::Time written_ = async::Time::min();
+  async::Time last_news_ = async::Time::min();
   async::Time serves_until_ = async::Time::min();
   std::string witness_;
   Revision last_beat_ = 0;
@@ -119,7 +123,7 @@ class Cluster {
   Members members_;
   std::map<std::string, Revision> strangers_;  // Members whose records do not pass.
   std::map<LeaseId, async::Time> other_peers_since_;
-  EtcdInfo info_;
+  Upkeep upkeep_{executor, etcd_, ledger, monitor_};
   Tasks last_task_{executor};
 };
 

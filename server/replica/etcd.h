@@ -71,6 +71,7 @@ struct Page {
 struct EtcdInfo {
   std::string version;
   int64_t size_bytes = 0;
+  int64_t quota_bytes = 0;  // 0 if it does not say.
 };
 
 // Each call is one try, with a time limit. After kUnavailable it may have taken effect, or may yet,
@@ -83,6 +84,14 @@ class Etcd {
 
   // The first names in [from, end), as they were at a revision, or with 0 as they are.
   virtual Task<Result<Page>> List(const std::string& from, const std::string& end, Revision at) = 0;
+
+  // Whether there is any name in that range, in which an `end` of "\0" sets no bound. This and List
+  // give kAborted if that revision has been compacted.
+  virtual Task<Result<bool>> HasAny(const std::string& from, const std::string& end,
+                                    Revision at) = 0;
+
+  // Drops all of etcd's history before that revision. kAborted if it is gone already.
+  virtual Task<Status> Compact(Revision first_kept) = 0;
 
   // Reports the changes in [from, end) in order, and never part of a revision. A deleted record has
   // only its name and `modified`. An error ends it: kAborted if that history has been compacted.

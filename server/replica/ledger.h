@@ -17,6 +17,7 @@ class Ledger {
   Ledger(async::Executor& executor, Etcd& etcd) : executor_(executor), etcd_(etcd) {}
 
   void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
+  const std::string& prefix() const { return prefix_; }
 
   // Reads it all if it has to, and watches from there. Call it again after any trouble.
   Task<Status> Follow();

@@ -11,6 +11,7 @@ pqkx_add_test(simulation_test
   node_test.cc
   pretend_etcd.cc
   replicas_test.cc
+  upkeep_test.cc
   world.cc
   LINK pqkx_replica)
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

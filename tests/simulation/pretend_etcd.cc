@@ -39,6 +39,24 @@ class PretendEtcd::Client final : public replica::Etcd {
     });
   }
 
+  Task<Result<bool>> HasAny(const std::string& from, const std::string& end, Revision at) override {
+    return Ask<Result<bool>>([&etcd = etcd_, from, end, at]() -> Result<bool> {
+      if (etcd.confines_users && !from.starts_with("pqkx/")) return Denied();
+      if (at != 0 && at < etcd.compacted_) return Error(Reason::kAborted, "compacted");
+      const auto next = etcd.records_.lower_bound(from);
+      return next != etcd.records_.end() && (end.front() == '\0' || next->first < end);
+    });
+  }
+
+  Task<Status> Compact(Revision first_kept) override {
+    return Ask<Status>([&etcd = etcd_, first_kept]() -> Status {
+      if (etcd.confines_users) return Denied();
+      if (first_kept <= etcd.compacted_) return Error(Reason::kAborted, "compacted");
+      etcd.compacted_ = first_kept;
+      return {};
+    });
+  }
+
   async::Handle Watch(const std::string& from, const std::string& end, Revision first,
                       async::Callback<Result<std::vector<Record>>> tell) override {
     struct Watcher {
@@ -56,10 +74,11 @@ class PretendEtcd::Client final : public replica::Etcd {
       watcher.broken = watcher.next < etcd_.compacted_;
       if (watcher.broken) return tell(Error(Reason::kAborted, "compacted"));
       std::vector<Record> changes;
-      for (; watcher.next <= etcd_.revision_; ++watcher.next) {
-        std::ranges::copy_if(
-            etcd_.history_[watcher.next], std::back_inserter(changes),
-            [&](const Record& record) { return record.name >= from && record.name < end; });
+      for (auto at = etcd_.history_.lower_bound(watcher.next); at != etcd_.history_.end(); ++at) {
+        watcher.next = at->first + 1;
+        std::ranges::copy_if(at->second, std::back_inserter(changes), [&](const Record& record) {
+          return record.name >= from && record.name < end;
+        });
       }
       if (!changes.empty()) tell(std::move(changes));
     };
@@ -95,11 +114,16 @@ class PretendEtcd::Client final : public replica::Etcd {
   }
 
   Task<Result<replica::EtcdInfo>> Describe() override {
-    return Ask<Result<replica::EtcdInfo>>([] { return replica::EtcdInfo{"pretend"}; });
+    return Ask<Result<replica::EtcdInfo>>([&etcd = etcd_]() -> Result<replica::EtcdInfo> {
+      if (etcd.confines_users) return Denied();
+      return etcd.info;
+    });
   }
   std::string endpoint() const override { return "pretend"; }
 
  private:
+  static Error Denied() { return Error(Reason::kPermissionDenied, "permission denied"); }
+
   static async::Duration Delay(PretendEtcd& etcd, const Link& link) {
     return link.longest_delay == 0s ? 0s : etcd.dice_.UpTo(link.longest_delay);
   }

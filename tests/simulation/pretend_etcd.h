@@ -23,9 +23,14 @@ class PretendEtcd {
   std::unique_ptr<replica::Etcd> NewClient(async::Executor& executor, const Link& link);
 
   void Compact() { compacted_ = revision_; }
+  void SkipRevisions(replica::Revision count) { revision_ += count; }
+  replica::Revision revision() const { return revision_; }
+  replica::Revision compacted() const { return compacted_; }
   void StretchLeases();
   size_t Count(std::string_view part) const;
 
+  replica::EtcdInfo info{"pretend"};
+  bool confines_users = false;  // Under RBAC they have their own names, and no Status or Compact.
   bool ignores_conditions_of_claims = false;  // A planted fault.
 
  private:
