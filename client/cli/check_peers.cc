@@ -11,6 +11,7 @@
 #include "cli/findings.h"
 #include "cli/peer_handshake.h"
 #include "follower/subprocess.h"
+#include "pqkx/config/retired_schemes.h"
 
 namespace pqkx::cli {
 namespace {
@@ -89,6 +90,9 @@ Finding ShakeHands(const config::Peer& peer, const Identity& own, const CheckOpt
 Findings CheckPeer(const config::Peer& peer, const Identity& own, uid_t daemon_user,
                    const CheckOptions& options) {
   Findings findings{ShakeHands(peer, own, options)};
+  if (const auto notice = config::RetirementNotice(peer)) {
+    findings.push_back({Verdict::kWarning, "peer " + peer.name, *notice});
+  }
   if (!peer.wireguard) return findings;
   for (const client::Address& endpoint : peer.endpoints) {
     const auto warning = RouteWarning(endpoint, peer.wireguard->interface, daemon_user, options);

@@ -11,6 +11,7 @@
 #include "pqkx/config/duration.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/invitations.h"
+#include "pqkx/config/retired_schemes.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -207,6 +208,7 @@ int RunPeerList(const Arguments& args) {
       {{"PEER"}, {"ENDPOINT"}, {"SCHEME"}, {"ROTATE"}, {"WIREGUARD"}, {"FINGERPRINT"}, {"ADDED"}});
   for (const auto& [name, peer] : listing.peers) {
     list.Push(PeerJson(peer));
+    if (const auto notice = config::RetirementNotice(peer)) Note(*notice);
     table.AddRow({name, peer.endpoints.empty() ? "-" : peer.EndpointText(), peer.scheme,
                   RotationCell(peer), peer.wireguard ? peer.wireguard->interface : "-",
                   peer.fingerprint.ToHex() +

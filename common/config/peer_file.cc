@@ -7,6 +7,7 @@
 #include "common/config/typed_text.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/peers.h"
+#include "pqkx/config/retired_schemes.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -172,6 +173,8 @@ Result<Peer> ParsePeer(std::string_view toml, const std::filesystem::path& path)
       reader.ReadBoolean(key, peer.*setting.flag);
     } else if (key == "endpoint") {
       reader.ReadText(key, ParseStoredEndpoints, peer.endpoints);
+    } else if (key == "scheme") {
+      reader.ReadText(key, ParseStoredScheme, peer.scheme);
     } else {
       reader.UseText(key, [&](std::string_view text) { return setting.set(peer, text); });
     }

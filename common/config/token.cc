@@ -1,6 +1,7 @@
 // After kTokenStart, in hex: the size of all this in two bytes, the hub's fingerprint, its name and
 // settings with a line for each, the secret, and a checksum.
 #include "pqkx/config/token.h"
+#include "pqkx/config/retired_schemes.h"
 
 #include <algorithm>
 
@@ -61,7 +62,10 @@ Result<Peer> ParseHub(ByteView fingerprint, std::string_view lines) {
   Peer hub{.name = PQKX_TRY(ParsePeerName(next_line()))};
   std::ranges::copy(fingerprint, hub.fingerprint.bytes.begin());
   for (const std::string_view key : kTokenSettings) {
-    if (const std::string_view line = next_line(); !line.empty()) {
+    const std::string_view line = next_line();
+    if (key == "scheme" && IsRetired(line)) {
+      hub.scheme = PQKX_TRY(ParseStoredScheme(line));
+    } else if (!line.empty()) {
       PQKX_TRY(PeerSettingNamed(key).set(hub, line));
     }
   }

@@ -8,6 +8,7 @@
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/peer_store.h"
+#include "pqkx/config/retired_schemes.h"
 
 namespace pqkx::server {
 namespace {
@@ -89,6 +90,7 @@ void Reloader::Apply(const config::PeerFolder::Changes& changes) {
     if (waiting_.empty()) settings_ = ReadSettings();
     change_peers_(changes);
     for (const config::Peer& peer : changes.changed) {
+      if (const auto notice = config::RetirementNotice(peer)) spdlog::warn("{}", *notice);
       const Status tidied = config::RemoveHiddenPeer(options_.paths, peer.name);
       if (!tidied) spdlog::warn("{}", tidied.error().message());
     }

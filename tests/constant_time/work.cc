@@ -108,7 +108,10 @@ Work Exchange(const Kem& kem) {
 std::vector<Work> AllWork() {
   std::vector<Work> all;
   for (const Kem* kem : Catalog::Active().value()->kems()) {
-    if (kem->info().tier != Tier::kInsecure) all.push_back(Exchange(*kem));
+    // Stored peers may still get keys by Classic McEliece.
+    const KemInfo& info = kem->info();
+    if (info.tier != Tier::kInsecure || info.family == "Classic McEliece")
+      all.push_back(Exchange(*kem));
   }
   all.push_back(Exchange(*FindKem("x25519+ml-kem-768").value()));
   for (const Pattern pattern : {Pattern::kNN, Pattern::kNK, Pattern::kIK}) {

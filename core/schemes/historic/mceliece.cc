@@ -268,10 +268,12 @@ struct McEliece348864 {
 static_assert(McEliece348864::kSizes.public_key == 261120 &&
               McEliece348864::kSizes.secret_key == 6492);
 
-// Information-set decoding takes about 2^140 bit operations (Esser and Bellini, 2022). The quantum
-// figure is half of that, which grants Grover's search its whole gain.
+// Key recovery is conjectured to cost 2^94 to 2^102 across the parameter sets, and this takes the
+// least (IACR ePrint 2026/1630 and 2026/1984, as others report them). The quantum figure is half of
+// information-set decoding's 2^140 (Esser and Bellini, 2022), which grants Grover's search its
+// gain.
 constexpr Scheme kSets[] = {
-    Describe<McEliece348864>({"mceliece-348864", "NIST category 1", 140, 70, "0", Tier::kResearch,
+    Describe<McEliece348864>({"mceliece-348864", "NIST category 1", 94, 70, "0", Tier::kInsecure,
                               Notion::kCca, /*slow=*/true}),
 };
 
@@ -279,7 +281,9 @@ constexpr Scheme kSets[] = {
 }  // namespace mceliece
 
 constinit const Family kMcElieceFamily{
-    "Classic McEliece", "Bernstein and others, Classic McEliece, NIST round 4 (2022)",
+    "Classic McEliece",
+    "Bernstein and others, Classic McEliece, NIST round 4 (2022). Key recovery is "
+    "conjectured to cost 2^94 to 2^102 (IACR ePrint 2026/1630 and 2026/1984)",
     mceliece::kSets};
 
 }  // namespace pqkx::PQKX_BACKEND::historic
