@@ -7,7 +7,8 @@ add_executable(pqkx-gateway
   main.cc
   server.cc
   settings.cc
-  skip.cc)
+  skip.cc
+  tls.cc)
 target_link_libraries(pqkx-gateway PRIVATE pqkx_cli_frame Boost::headers OpenSSL::SSL)
 set_target_properties(pqkx-gateway PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 # Beast is slow to compile, and TLS's handshake takes the time. Not -O0: the linker may keep this

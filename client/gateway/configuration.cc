@@ -8,23 +8,18 @@
 #include "common/config/private_file.h"
 #include "common/config/toml_reader.h"
 #include "common/config/typed_text.h"
-#include "pqkx/text.h"
+#include "gateway/tls.h"
 
 namespace pqkx::gateway {
 namespace {
 
 namespace fs = std::filesystem;
 
-// For TLS 1.2. Those with a certificate all have forward secrecy; SKIP names the last two.
-constexpr const char* kTls12Ciphers =
-    "EECDH+AESGCM:EECDH+CHACHA20:EDH+aRSA+AESGCM:EECDH+AES+SHA384:EECDH+AES+SHA256:"
-    "DHE-PSK-AES256-GCM-SHA384:PSK-AES256-GCM-SHA384";
-
 using Certificate = std::shared_ptr<X509>;
 
 Result<SecretBytes> ReadSource(const fs::path& path, bool is_secret) {
   SecretBytes contents = PQKX_TRY(config::ReadConfigFile(path));
-  if (is_secret) PQKX_TRY(config::CheckPrivate(path));
+  if (is_secret) PQKX_TRY(config::CheckPrivateToThisUser(path));
   return contents;
 }
 
@@ -84,75 +79,7 @@ Result<SecretBytes> ParsePreSharedKey(const SecretBytes& file, const fs::path& p
                " hex digits, as from `openssl rand -hex 32`");
 }
 
-// Where a context points to its Configuration. Asio takes the application data for its own.
-int OwnerSlot() {
-  static const int slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
-  return slot;
-}
-
-// In TLS 1.3 OpenSSL would take the key too, but not say afterwards whose it was.
-unsigned FindPreSharedKey(SSL* connection, const char* identity, uint8_t* out, unsigned room) {
-  const auto& keys = static_cast<const Configuration*>(
-                         SSL_CTX_get_ex_data(SSL_get_SSL_CTX(connection), OwnerSlot()))
-                         ->pre_shared_keys;
-  const auto found = keys.find(identity != nullptr ? identity : "");
-  if (SSL_version(connection) != TLS1_2_VERSION || found == keys.end() ||
-      found->second.size() > room) {
-    return 0;
-  }
-  std::ranges::copy(found->second.Expose(), out);
-  return found->second.size();
-}
-
-// No session is resumed, so each connection is judged by the files as they are then.
-Result<std::shared_ptr<SSL_CTX>> NewTls(Configuration& owner) {
-  std::shared_ptr<SSL_CTX> tls(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  if (!tls || SSL_CTX_set_min_proto_version(tls.get(), TLS1_2_VERSION) != 1 ||
-      SSL_CTX_set_cipher_list(tls.get(), kTls12Ciphers) != 1) {
-    return Error(Reason::kFailedPrecondition, "OpenSSL cannot serve TLS; check its configuration");
-  }
-  SSL_CTX_set_options(tls.get(), SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION |
-                                     SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_CLEANSE_PLAINTEXT);
-  SSL_CTX_set_session_cache_mode(tls.get(), SSL_SESS_CACHE_OFF);
-  SSL_CTX_set_num_tickets(tls.get(), 0);
-  SSL_CTX_set_dh_auto(tls.get(), 1);
-  SSL_CTX_set_verify(tls.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
-  SSL_CTX_set_ex_data(tls.get(), OwnerSlot(), &owner);
-  if (!owner.pre_shared_keys.empty()) SSL_CTX_set_psk_server_callback(tls.get(), FindPreSharedKey);
-  return tls;
-}
-
-Result<std::string> CommonName(const X509& certificate) {
-  const X509_NAME* subject = X509_get_subject_name(&certificate);
-  const int first = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-  uint8_t* text = nullptr;
-  int size = -1;
-  if (first >= 0 && X509_NAME_get_index_by_NID(subject, NID_commonName, first) < 0) {
-    size =
-        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, first)));
-  }
-  if (size < 0) return Error(Reason::kUnauthenticated, "the certificate needs one common name");
-  std::string name(AsText({text, static_cast<size_t>(size)}));
-  OPENSSL_free(text);
-  return name;
-}
-
 }  // namespace
-
-Result<Device> Configuration::Identify(const SSL& connection) const {
-  Device device;
-  if (const char* identity = SSL_get_psk_identity(&connection)) {
-    device.name = identity;
-  } else if (const X509* certificate = SSL_get0_peer_certificate(&connection)) {
-    device = {PQKX_TRY(CommonName(*certificate)), true};
-  }
-  const auto local = settings.locals.find(device.name);
-  if (local == settings.locals.end() || local->second.psk_file.empty() != device.has_certificate) {
-    return Error(Reason::kUnauthenticated, "this gateway has no device with a certificate for ",
-                 Quoted(device.name));
-  }
-  return device;
-}
 
 const Result<std::shared_ptr<const Configuration>>& ConfigurationFiles::Current() {
   if (!sources_.empty() && !HasChanged()) return current_;
@@ -194,6 +121,9 @@ Result<std::shared_ptr<const Configuration>> ConfigurationFiles::Load() {
   loaded->tls = PQKX_TRY(NewTls(*loaded));
   if (!loaded->settings.client_ca.empty()) {
     PQKX_TRY(UseCertificates(*loaded->tls, loaded->settings));
+  }
+  for (const std::string& fault : SkipFaults(loaded->settings)) {
+    cli::Note(path_.string() + ": " + fault);
   }
   return loaded;
 }

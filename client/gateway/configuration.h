@@ -1,4 +1,4 @@
-// What the gateway's files say now: its settings, and how it knows a device.
+// What the gateway's files say now: its settings, and the keys and certificates for TLS.
 #pragma once
 
 #include <openssl/types.h>
@@ -11,16 +11,8 @@
 
 namespace pqkx::gateway {
 
-struct Device {
-  std::string name;
-  bool has_certificate = false;
-};
-
 // Never changes. A connection keeps the one with which it began.
 struct Configuration {
-  // After a handshake with `tls`.
-  Result<Device> Identify(const SSL& connection) const;
-
   Settings settings;
   std::map<std::string, SecretBytes> pre_shared_keys;
   std::shared_ptr<SSL_CTX> tls;

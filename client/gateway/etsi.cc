@@ -1,6 +1,5 @@
 // ETSI GS QKD 014. The path names the other device: the master makes keys, and the slave claims.
-#include <openssl/sha.h>
-
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -16,13 +15,8 @@ using output::ParsedJson;
 
 constexpr std::array<size_t, 4> kUuidDashes{8, 13, 18, 23};
 
-// Binds a key to both devices, so that no third one can claim it.
-std::string EtsiLabel(const std::string& master, const std::string& slave) {
-  const std::string pair = master + '\0' + slave;
-  std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(AsBytes(pair).data(), pair.size(), digest.data());
-  return "etsi-" + ToHex(std::span(digest).first(16));
-}
+// A router may fill a cache long before it uses the keys. A daemon allows no more by default.
+constexpr std::chrono::hours kCachedKeyLifetime{24};
 
 std::string ToUuid(std::string id) {
   for (const size_t at : kUuidDashes) id.insert(at, 1, '-');
@@ -108,12 +102,12 @@ Reply KeyContainer(const std::vector<client::Key>& keys, std::string note) {
 
 // Keys are made on demand, so the counts are those of one request.
 Reply GetStatus(const Caller& caller, const std::string& slave, const RemoteDevice& remote) {
-  const auto peers = caller.daemon.ListPeers(remote.peer, EtsiLabel(caller.device.name, slave));
+  const auto peers = caller.daemon.ListPeers(remote.peer, PairLabel(caller.device.name, slave));
   if (!peers) return Reply::Refusal(503, peers.error().message());
   if (peers->empty()) return Reply::Refusal(503, "pqkxd has no peer " + Quoted(remote.peer));
   return Reply::Ok(output::Json::Object({
-      {"source_KME_ID", caller.settings.system_id},
-      {"target_KME_ID", remote.system_id},
+      {"source_KME_ID", caller.settings.kme_id},
+      {"target_KME_ID", remote.kme_id},
       {"master_SAE_ID", caller.device.name},
       {"slave_SAE_ID", slave},
       {"key_size", 8 * kDefaultKeyLength},
@@ -130,13 +124,43 @@ Reply MakeKeys(const Caller& caller, const Request& request, const std::string& 
                const RemoteDevice& remote) {
   const auto order = ParseKeyOrder(request);
   if (!order) return Reply::Refusal(400, order.error().message());
-  auto created =
-      caller.daemon.CreateKeys(remote.peer, EtsiLabel(caller.device.name, slave), order->count,
-                               {.length = order->length, .lifetime = caller.settings.key_lifetime});
+  const auto create = [&](std::chrono::seconds lifetime) {
+    return caller.daemon.CreateKeys(remote.peer, PairLabel(caller.device.name, slave), order->count,
+                                    {.length = order->length, .lifetime = lifetime});
+  };
+  auto created = create(caller.settings.key_lifetime.value_or(kCachedKeyLifetime));
+  std::string note = "made for " + Quoted(slave);
+  // The default gives way to a peer's lower limit, and to instant keys that end sooner.
+  if (!created && !caller.settings.key_lifetime &&
+      (created.error().reason() == Reason::kInvalidArgument ||
+       created.error().reason() == Reason::kFailedPrecondition)) {
+    created = create(kDefaultKeyLifetime);
+    if (created) {
+      const auto left = created->front().key.expires_in / std::chrono::seconds(1);
+      note += ", to be fetched within " + std::to_string(left) + " s";
+    }
+  }
   if (!created) return Reply::Refusal(503, created.error().message());
   std::vector<client::Key> keys;
   for (client::CreatedKey& one : *created) keys.push_back(std::move(one.key));
-  return KeyContainer(keys, "made for " + Quoted(slave) + ":");
+  return KeyContainer(keys, note + ":");
+}
+
+bool SaysMissing(const Error& error, const std::string& id) {
+  return error.reason() == Reason::kNotFound && error.message().find(id) != std::string::npos;
+}
+
+// Tries each other device's label, since an instant key's id shows nothing without it. A claim that
+// includes an id which no key has spends nothing, and its error names the first that is missing.
+bool WaitsForAnotherSlave(const Caller& caller, const std::string& id, const std::string& master,
+                          const RemoteDevice& remote) {
+  const std::string no_key = KeyId().ToHex();
+  return std::ranges::any_of(caller.settings.locals, [&](const auto& local) {
+    if (local.first == caller.device.name) return false;
+    const auto keys =
+        caller.daemon.ClaimKeys(remote.peer, PairLabel(master, local.first), {id, no_key});
+    return !keys && SaysMissing(keys.error(), no_key);
+  });
 }
 
 Reply ClaimKeys(const Caller& caller, const Request& request, const std::string& master,
@@ -144,11 +168,16 @@ Reply ClaimKeys(const Caller& caller, const Request& request, const std::string&
   const auto ids = ParseKeyIds(request);
   if (!ids) return Reply::Refusal(400, ids.error().message());
   const auto keys =
-      caller.daemon.ClaimKeys(remote.peer, EtsiLabel(master, caller.device.name), *ids);
+      caller.daemon.ClaimKeys(remote.peer, PairLabel(master, caller.device.name), *ids);
   if (keys) return KeyContainer(*keys, "claimed from " + Quoted(master) + ":");
   const Error& error = keys.error();
   if (error.reason() != Reason::kNotFound) {
     return Reply::Refusal(error.reason() == Reason::kInvalidArgument ? 400 : 503, error.message());
+  }
+  for (const std::string& id : *ids) {
+    if (SaysMissing(error, id) && WaitsForAnotherSlave(caller, id, master, remote)) {
+      return Reply::Refusal(401, "key " + ToUuid(id) + " was made for another slave SAE");
+    }
   }
   Reply reply = Reply::Refusal(400, "one or more keys specified are not found on KME");
   reply.note = error.message();

@@ -1,5 +1,8 @@
 #include "gateway/http.h"
 
+#include <openssl/sha.h>
+
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -85,6 +88,13 @@ Result<uint32_t> KeyLengthOfBits(std::optional<double> bits) {
                  8 * kMaxKeyLength, " bits");
   }
   return static_cast<uint32_t>(*bits / 8);
+}
+
+std::string PairLabel(const std::string& master, const std::string& slave) {
+  const std::string pair = master + '\0' + slave;
+  std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(AsBytes(pair).data(), pair.size(), digest.data());
+  return "etsi-" + ToHex(std::span(digest).first(16));
 }
 
 }  // namespace pqkx::gateway

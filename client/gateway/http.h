@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gateway/configuration.h"
+#include "gateway/tls.h"
 #include "output/json.h"
 #include "pqkx/client/local_client.h"
 
@@ -38,6 +38,9 @@ struct Reply {
 
 // The length in bytes of a key of `bits`, which is 256 if absent.
 Result<uint32_t> KeyLengthOfBits(std::optional<double> bits);
+
+// Binds a key to the device that asks for it and the one that is to fetch it, by either interface.
+std::string PairLabel(const std::string& master, const std::string& slave);
 
 // A device that the settings name, and what serves it.
 struct Caller {

@@ -9,6 +9,7 @@
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/string.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
@@ -34,6 +35,7 @@ constexpr std::chrono::seconds kLongestRequest{10};  // With the handshake. Like
 constexpr std::chrono::seconds kLongestGoodbye{1};
 constexpr std::chrono::milliseconds kPauseAfterFailedAccept{50};
 constexpr std::chrono::seconds kPauseBetweenComplaints{1};
+constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
 
 std::string EndpointText(const Tcp::endpoint& endpoint) {
   return client::Address{endpoint.address().to_string(), endpoint.port()}.ToString();
@@ -132,12 +134,14 @@ class Server::Connection : public std::enable_shared_from_this<Connection> {
   void OnHandshake(const ErrorCode& error) {
     if (error) {
       const long verdict = SSL_get_verify_result(stream_.native_handle());
+      // A session that came from a pre-shared key has an unspecified verdict.
+      const bool blames_certificate = verdict != X509_V_OK && verdict != X509_V_ERR_UNSPECIFIED;
       server_.Complain(
           name_ + ": TLS failed: " +
-          (verdict == X509_V_OK ? error.message() : X509_verify_cert_error_string(verdict)));
+          (blames_certificate ? X509_verify_cert_error_string(verdict) : error.message()));
       return Linger({});
     }
-    const Result<Device> device = configuration_->Identify(*stream_.native_handle());
+    const Result<Device> device = Identify(*stream_.native_handle(), configuration_->settings);
     if (!device) {
       refusal_ = Reply::Refusal(401, device.error().message());
     } else if (CountConnections(device->name) >= kMostConnectionsOfADevice) {
@@ -147,6 +151,22 @@ class Server::Connection : public std::enable_shared_from_this<Connection> {
       device_ = *device;
       name_ = Quoted(device_.name) + " at " + name_;
     }
+    http::async_read_header(stream_, buffer_, parser_, Then(&Connection::OnHeader));
+  }
+
+  void OnHeader(const ErrorCode& error) {
+    if (error || refusal_ || parser_.is_done()) return OnRequest(error);
+    const auto& header = parser_.get();
+    if (header.version() < 11 ||
+        !boost::beast::iequals(header[http::field::expect], "100-continue")) {
+      return ReadBody({});
+    }
+    asio::async_write(stream_, asio::const_buffer(kContinue.data(), kContinue.size()),
+                      Then(&Connection::ReadBody));
+  }
+
+  void ReadBody(const ErrorCode& error) {
+    if (error) return Close();
     http::async_read(stream_, buffer_, parser_, Then(&Connection::OnRequest));
   }
 
@@ -197,7 +217,7 @@ class Server::Connection : public std::enable_shared_from_this<Connection> {
     }
     CloseAfter(kLongestRequest);
     reply_ = Serialize(reply);
-    asio::async_write(stream_, asio::buffer(reply_.Expose().data(), reply_.size()),
+    asio::async_write(stream_, asio::const_buffer(reply_.Expose().data(), reply_.size()),
                       Then(&Connection::OnSent));
   }
 

@@ -21,7 +21,7 @@ std::string HostName() {
   return system.nodename;
 }
 
-// A zero byte would let two pairs of names share an ETSI label.
+// A zero byte would let two pairs of names share a label.
 Result<std::string> ParseDeviceName(std::string_view text) {
   if (text.empty() || std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
     return Error(Reason::kInvalidArgument, "expected a name with no control character, not ",
@@ -65,10 +65,12 @@ void ReadRemotes(config::TomlReader& reader, Settings& settings) {
     RemoteDevice& remote = settings.remotes[name];
     reader.ReadText(section + ".peer", config::ParsePeerName, remote.peer);
     if (remote.peer.empty()) reader.Refuse(section, "add the line peer = \"NAME\"");
-    remote.system_id = remote.peer;
-    reader.ReadText(section + ".system_id", ParseDeviceName, remote.system_id);
-    if (peer_of_system.emplace(remote.system_id, remote.peer).first->second != remote.peer) {
-      reader.Refuse(section, "another peer has the system_id " + Quoted(remote.system_id));
+    std::optional<std::string> system_id;
+    reader.ReadText(section + ".system_id", ParseDeviceName, system_id);
+    remote.skip_id = system_id.value_or(name);
+    remote.kme_id = system_id.value_or(remote.peer);
+    if (system_id && peer_of_system.emplace(*system_id, remote.peer).first->second != remote.peer) {
+      reader.Refuse(section, "another peer has the system_id " + Quoted(*system_id));
     }
   }
 }
@@ -85,18 +87,24 @@ Result<Settings> ParseSettings(std::string_view toml, const fs::path& path) {
     return client::Address::ParseListen(config::Trimmed(text), kDefaultGatewayPort);
   };
 
-  Settings settings{.listen = {"127.0.0.1", kDefaultGatewayPort}, .system_id = HostName()};
+  Settings settings{
+      .listen = {"127.0.0.1", kDefaultGatewayPort},
+  };
   reader.ReadText("listen", parse_listen, settings.listen);
   reader.ReadText("certificate", parse_path, settings.certificate);
   reader.ReadText("private_key", parse_path, settings.private_key);
   reader.ReadText("client_ca", parse_path, settings.client_ca);
-  reader.ReadText("system_id", ParseDeviceName, settings.system_id);
+  std::optional<std::string> system_id;
+  reader.ReadText("system_id", ParseDeviceName, system_id);
+  settings.kme_id = system_id.value_or(HostName());
   reader.ReadText("key_lifetime", ParseKeyLifetime, settings.key_lifetime);
   ReadRemotes(reader, settings);
 
   bool needs_certificates = reader.Has("certificate");
   for (const std::string& name : ReadDevices(reader, "local")) {
     LocalDevice& local = settings.locals[name];
+    local.skip_id = system_id.value_or(name);
+    reader.ReadText("local." + name + ".system_id", ParseDeviceName, local.skip_id);
     reader.ReadText("local." + name + ".psk_file", parse_path, local.psk_file);
     reader.ReadText(
         "local." + name + ".remotes",
@@ -111,6 +119,22 @@ Result<Settings> ParseSettings(std::string_view toml, const fs::path& path) {
   }
   PQKX_TRY(reader.Finish());
   return settings;
+}
+
+std::vector<std::string> SkipFaults(const Settings& settings) {
+  constexpr size_t kLongestSureId = 32;
+  std::vector<std::string> faults;
+  const auto check_length = [&](const std::string& id) {
+    if (id.size() <= kLongestSureId) return;
+    faults.push_back("a router may refuse the SKIP id " + Quoted(id) + ", which is longer than " +
+                     std::to_string(kLongestSureId) +
+                     " bytes; give the device a shorter system_id at both gateways");
+  };
+  for (const auto& [name, local] : settings.locals) check_length(local.skip_id);
+  for (const auto& [name, remote] : settings.remotes) check_length(remote.skip_id);
+  if (settings.remotes.empty())
+    faults.emplace_back("there is no [remote.NAME] section, so no device can get a key");
+  return faults;
 }
 
 }  // namespace pqkx::gateway

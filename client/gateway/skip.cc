@@ -1,4 +1,7 @@
-// SKIP, the Secure Key Integration Protocol. A request names the key provider at the other end.
+// SKIP, the Secure Key Integration Protocol (draft-cisco-skip-02). Each device is a system of its
+// own, so that a request names the device at the other end.
+#include <fnmatch.h>
+
 #include "gateway/http.h"
 #include "output/secret_writer.h"
 #include "pqkx/random.h"
@@ -7,39 +10,44 @@
 namespace pqkx::gateway {
 namespace {
 
-constexpr std::string_view kSkipLabel = "skip";
 constexpr int kMostEntropyBits = 8192;
 
-// The peer of each system that the caller may use. A key is not bound to a device, so the caller
-// must be allowed to reach every device behind that peer.
-std::map<std::string, std::string> PeersBySystem(const Caller& caller) {
-  std::map<std::string, std::string> peers;
-  std::set<std::string> barred;
-  for (const auto& [name, remote] : caller.settings.remotes) {
-    if (caller.local().MayReach(name)) {
-      peers.emplace(remote.system_id, remote.peer);
-    } else {
-      barred.insert(remote.peer);
-    }
-  }
-  std::erase_if(peers, [&](const auto& entry) { return barred.contains(entry.second); });
-  return peers;
+// The ways in which a remoteSystemID can mean a device, from the worst to the best.
+enum class IdMatch { kNone, kPeer, kGlob, kExact };
+
+IdMatch MatchId(const std::string& id, const std::string& name, const RemoteDevice& remote) {
+  if (id == remote.skip_id || id == name) return IdMatch::kExact;
+  if (id.empty() || id.find('\0') != std::string::npos) return IdMatch::kNone;
+  if (fnmatch(remote.skip_id.c_str(), id.c_str(), FNM_NOESCAPE) == 0) return IdMatch::kGlob;
+  return id == remote.peer ? IdMatch::kPeer : IdMatch::kNone;
 }
 
-Result<std::string> NamedPeer(const Caller& caller, const Request& request) {
-  const std::string system = PQKX_TRY(request.Parameter("remoteSystemID")).value_or("");
-  if (const auto peer = PeersBySystem(caller).extract(system)) return peer.mapped();
-  return Error(Reason::kInvalidArgument, "unknown remoteSystemID ", Quoted(system),
-               "; /capabilities lists those whose every device is among this one's remotes");
+// The caller's remote devices that the request matches best. There is at least one.
+Result<std::vector<std::string>> NamedDevices(const Caller& caller, const Request& request) {
+  const std::string id = PQKX_TRY(request.Parameter("remoteSystemID")).value_or("");
+  std::map<IdMatch, std::vector<std::string>> devices;
+  for (const auto& [name, remote] : caller.settings.remotes) {
+    const IdMatch match = MatchId(id, name, remote);
+    if (match != IdMatch::kNone && caller.local().MayReach(name)) devices[match].push_back(name);
+  }
+  if (!devices.empty()) return devices.rbegin()->second;
+  return Error(Reason::kInvalidArgument, "unknown remoteSystemID ", Quoted(id),
+               "; /capabilities lists those that this device may use");
 }
 
 Reply Capabilities(const Caller& caller) {
+  std::set<std::string> ids;
+  for (const auto& [name, remote] : caller.settings.remotes) {
+    if (caller.local().MayReach(name)) ids.insert(remote.skip_id);
+  }
+  // Section 4.1.2 forbids an empty list.
+  if (ids.empty()) return Reply::Refusal(500, "the gateway's file has no [remote.NAME] section");
   output::Json systems = output::Json::Array();
-  for (const auto& [system, peer] : PeersBySystem(caller)) systems.Push(system);
+  for (const std::string& id : ids) systems.Push(id);
   return Reply::Ok(output::Json::Object({{"entropy", true},
                                          {"key", true},
                                          {"algorithm", "pqkx"},
-                                         {"localSystemID", caller.settings.system_id},
+                                         {"localSystemID", caller.local().skip_id},
                                          {"remoteSystemID", systems}}));
 }
 
@@ -65,22 +73,39 @@ Reply KeyReply(const client::Key& key, const std::string& deed) {
   return {.json = json.Finish(), .note = deed + ": " + key.id};
 }
 
-Reply MakeKey(const Caller& caller, const Request& request, const std::string& peer) {
+Reply MakeKey(const Caller& caller, const Request& request,
+              const std::vector<std::string>& devices) {
+  if (devices.size() > 1) {
+    return Reply::Refusal(
+        400, "this remoteSystemID could mean " + Quoted(devices[0]) + " or " + Quoted(devices[1]) +
+                 "; give each device its own system_id at both gateways, or leave them all out");
+  }
   const auto bits = request.NumberParameter("size");
   const auto length = bits ? KeyLengthOfBits(*bits) : bits.error();
   if (!length) return Reply::Refusal(400, length.error().message());
+  const std::string& other = devices[0];
   const auto created = caller.daemon.CreateKey(
-      peer, kSkipLabel, {.length = *length, .lifetime = caller.settings.key_lifetime});
+      caller.settings.remotes.at(other).peer, PairLabel(caller.device.name, other),
+      {.length = *length, .lifetime = caller.settings.key_lifetime.value_or(kDefaultKeyLifetime)});
   if (!created) return Reply::Refusal(500, created.error().message());
-  return KeyReply(created->key, "made for " + peer);
+  return KeyReply(created->key, "made for " + Quoted(other));
 }
 
-Reply ClaimKey(const Caller& caller, const std::string& id, const std::string& peer) {
-  const auto key = caller.daemon.ClaimKey(peer, kSkipLabel, id);
-  if (key) return KeyReply(*key, "claimed from " + peer);
-  const Reason reason = key.error().reason();
-  const bool is_wrong_id = reason == Reason::kNotFound || reason == Reason::kInvalidArgument;
-  return Reply::Refusal(is_wrong_id ? 400 : 500, key.error().message());
+// Several devices are no ambiguity here, since only one of them can have made the key.
+Reply ClaimKey(const Caller& caller, const std::string& id,
+               const std::vector<std::string>& devices) {
+  std::string missing;
+  for (const std::string& other : devices) {
+    const auto key = caller.daemon.ClaimKey(caller.settings.remotes.at(other).peer,
+                                            PairLabel(other, caller.device.name), id);
+    if (key) return KeyReply(*key, "claimed from " + Quoted(other));
+    const Reason reason = key.error().reason();
+    if (reason != Reason::kNotFound) {
+      return Reply::Refusal(reason == Reason::kInvalidArgument ? 400 : 500, key.error().message());
+    }
+    missing = key.error().message();
+  }
+  return Reply::Refusal(400, missing + "; both gateways must give the two devices the same names");
 }
 
 }  // namespace
@@ -95,9 +120,10 @@ Reply ServeSkip(const Caller& caller, const Request& request) {
   if (request.method != "GET") return Reply::WrongMethod("GET");
   if (!is_key) return first == "entropy" ? Entropy(request) : Capabilities(caller);
 
-  const auto peer = NamedPeer(caller, request);
-  if (!peer) return Reply::Refusal(400, peer.error().message());
-  return path.size() == 1 ? MakeKey(caller, request, *peer) : ClaimKey(caller, path[1], *peer);
+  const auto devices = NamedDevices(caller, request);
+  if (!devices) return Reply::Refusal(400, devices.error().message());
+  return path.size() == 1 ? MakeKey(caller, request, *devices)
+                          : ClaimKey(caller, path[1], *devices);
 }
 
 }  // namespace pqkx::gateway

@@ -58,9 +58,9 @@ Status MemoryStore::CheckRoomToRepeat(const PeerId& peer, const Claim& claim) co
 
 Result<std::vector<Key>> MemoryStore::TakeAll(const PeerId& peer, const Claim& claim) {
   PQKX_TRY(CheckRoomToRepeat(peer, claim));
-  // The first is checked as it is taken, which spares a lone instant key a walk down its tree.
-  for (const KeyId& id : std::span(claim.ids).subspan(1)) {
-    if (!Holds({peer, id}, claim)) return NoSuchKey(id, claim);
+  // A lone key is checked as it is taken, which spares an instant one a walk down its tree.
+  for (const KeyId& id : claim.ids) {
+    if (claim.ids.size() > 1 && !Holds({peer, id}, claim)) return NoSuchKey(id, claim);
   }
   std::vector<Key> keys;
   for (const KeyId& id : claim.ids) {

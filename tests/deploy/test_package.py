@@ -22,7 +22,7 @@ FOR_SYSTEMD = (
 SET_UP_GATEWAY = """cd /etc/pqkx-gateway
 echo 'local.router.psk_file = "psk"' >gateway.toml; echo 'remote.far.peer = "bob"' >>gateway.toml
 openssl rand -hex 32 | install -m 600 -o pqkx-gateway /dev/stdin psk
-pqkx app add gateway --user pqkx-gateway --label 'etsi-*' --label skip
+pqkx app add gateway --user pqkx-gateway --label 'etsi-*'
 systemctl enable --now pqkx-gateway"""
 FETCH_BY_SKIP = r"""printf 'GET /key?remoteSystemID=bob HTTP/1.0\r\n\r\n' | openssl s_client \
   -quiet -tls1_2 -connect 127.0.0.1:8443 -psk_identity router \

@@ -1,5 +1,6 @@
 """Certificates, and gateways to call with them."""
 
+import base64
 import datetime
 import http.client
 import ipaddress
@@ -10,7 +11,7 @@ import ssl
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from harness import PQKX, ROOT, wait_until
+from harness import ROOT, run, wait_until
 
 PSK = "00112233445566778899aabbccddeeff" * 2
 
@@ -24,10 +25,10 @@ class Authority:
         self.key, self.subject = None, None
         self.pem, _ = self.issue(name)
 
-    def issue(self, name, file=None):
+    def issue(self, name, file=None, alternatives=()):
         """Returns the paths of a certificate and of its key. The first is the authority's own."""
         key, is_own = ec.generate_private_key(ec.SECP256R1()), self.key is None
-        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)] if name else [])
         if is_own:
             self.key, self.subject = key, subject
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
@@ -39,7 +40,9 @@ class Authority:
             .not_valid_before(now - day)
             .not_valid_after(now + day)
             .add_extension(x509.BasicConstraints(is_own, None), critical=True)
-            .add_extension(x509.SubjectAlternativeName([loopback]), critical=False)
+            .add_extension(
+                x509.SubjectAlternativeName([*alternatives, loopback]), critical=not name
+            )
             .sign(self.key, hashes.SHA256())
         )
         pem, stem = serialization.Encoding.PEM, self.folder / (file or name)
@@ -55,19 +58,27 @@ class Authority:
 class Gateway:
     """On a host, as an application of its daemon, with an authority of its own."""
 
-    def __init__(self, host, local, remote, peer):
+    def __init__(self, host, local, remote, peer, **options):
         self.host, self.local = host, local
         self.ca = Authority(host.folder, "ca")
         self.ca.issue("gateway")
         self.device = self.ca.issue(local)
+        self.device_flags = ["-cert", self.device[0], "-key", self.device[1]]
         self.file = host.folder / "gateway.toml"
         text = SMALLEST.replace("8443", "0").replace('"bob"', f'"{peer}"')
         text = text.replace("local.router-a", f"local.{local}")
         self.file.write_text(text.replace("remote.router-b", f"remote.{remote}"))
-        rule = ["--user", host.dir.stat().st_uid, "--label", "etsi-*", "--label", "skip"]
+        rule = ["--user", host.dir.stat().st_uid, "--label", "etsi-*"]
         socket = host.json("app", "add", "gateway", *rule)["socket"]
         self.process = host.spawn(
-            PQKX, "gateway", "--config", self.file, "--socket", socket, cwd="/"
+            host.bin / "pqkx",
+            "gateway",
+            "--config",
+            self.file,
+            "--socket",
+            socket,
+            cwd="/",
+            **options,
         )
         self.address = self.process.wait_for(r"listening on (\S+)\n")[1]
 
@@ -94,6 +105,21 @@ class Gateway:
             return reply.status, json.load(reply)
         finally:
             connection.close()
+
+    def s_client(self, path, *flags):
+        """Returns the status and the JSON, or None if TLS failed."""
+        command = ["openssl", "s_client", "-quiet", "-connect", self.address, *flags]
+        reply = run(*command, input=f"GET {path} HTTP/1.0\r\n\r\n", status=None).stdout
+        return (int(reply.split()[1]), json.loads(reply[reply.index("{") :])) if reply else None
+
+
+def sha384_psk(gateway):
+    """Flags for s_client, whose -psk ties a key to SHA-256. A session file can name another."""
+    # The format's version, TLS 1.3, TLS_AES_256_GCM_SHA384, no session id, and the key.
+    der = bytes.fromhex(f"302f 020101 02020304 04021302 0400 0420{PSK}")
+    file, label = gateway.host.folder / "session.pem", "SSL SESSION PARAMETERS-----"
+    file.write_text(f"-----BEGIN {label}\n{base64.encodebytes(der).decode()}-----END {label}\n")
+    return ["-psk_session", file]
 
 
 def give_psk(gateway, device):

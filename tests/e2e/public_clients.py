@@ -16,10 +16,11 @@ def etsi(end, device="device"):
     return QKD014Client(end["address"], *end[device], end["ca"])
 
 # With a pre-shared key alone, skip-qkd 1.0.0 fails before it connects. With both, it asks for
-# TLS 1.3, where the certificate counts.
+# TLS 1.3, in which Python 3.11 fails against any server that takes the key, `openssl s_server` too.
+# So it offers a key that the gateway does not know, and the certificate must count.
 def skip(end, with_psk):
     certificate = MTLSConfig(end["ca"], *end["device"])
-    key = PSKConfig("cisco", bytes.fromhex(psk)) if with_psk else None
+    key = PSKConfig("unknown", bytes.fromhex(psk)) if with_psk else None
     return SkipQKDClient(end["address"], "gateway", certificate, key)
 
 def refused(call, text):
@@ -33,7 +34,7 @@ for one, other in ends, ends[::-1]:
     for order in {}, {"number": 3, "size": 128}:
         made = etsi(one).get_key(other["name"], **order)[1].keys
         claim = one["name"], [key.key_id for key in made]
-        assert refused(lambda: etsi(other, "stranger").get_key_with_key_IDs(*claim), "")
+        assert refused(lambda: etsi(other, "untrusted").get_key_with_key_IDs(*claim), "")
         assert etsi(other, "third").get_key_with_key_IDs(*claim)[0] == 401
         claimed = etsi(other).get_key_with_key_IDs(*claim)[1].keys
         assert [key.key for key in claimed] == [key.key for key in made] != []
@@ -61,12 +62,12 @@ def test_the_public_clients_get_equal_keys_in_both_directions(new_host, tmp_path
         ends.append(
             {
                 "name": gateway.local,
-                "system": gateway.host.name,
+                "system": gateway.local,
                 "address": gateway.address,
                 "ca": gateway.ca.pem,
                 "device": gateway.device,
                 "third": gateway.ca.issue("router-c"),
-                "stranger": Authority(tmp_path, "ca").issue(gateway.local),
+                "untrusted": Authority(tmp_path, "ca").issue(gateway.local),
             }
         )
     done = run(python, "-c", PUBLIC_CLIENTS, json.dumps([PSK, *ends], default=str))
