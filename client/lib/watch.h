@@ -1,6 +1,7 @@
 // What KeyWatch and FleetWatch are made of.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <set>
@@ -40,6 +41,10 @@ class UnseenKeys {
   // The first state counts as news even if it has no peer, but only once it is whole.
   bool has_news() const {
     return !is_first_ && (!was_taken_ || !unseen_.empty() || !removed_.empty());
+  }
+
+  bool has_keys() const {
+    return std::ranges::any_of(peers_, [](const auto& peer) { return !peer.second.known_keyless; });
   }
 
   // Removals come first and alone, or a new host's key under an old name would pass for a rotation.
@@ -106,7 +111,11 @@ class Watch {
   }
 
   Result<std::vector<PeerKey>> Next() {
-    while (!unseen_.has_news() && !end_) loop_.RunOne();
+    async::Timer alarm(loop_);
+    while (!unseen_.has_news() && !end_) {
+      if (unseen_.has_keys()) alarm.Set(loop_.Now() + kLongestSleep, [] {});
+      loop_.RunOne();
+    }
     loop_.Poll();  // Newer states may be waiting in HTTP/2's buffers.
     if (cancelled_) return Error(Reason::kCancelled, "the watch was cancelled");
     if (!unseen_.has_news()) return *end_;
@@ -119,6 +128,9 @@ class Watch {
   }
 
  private:
+  // gRPC's sleep stands still while the machine is suspended, so the clock is read this often.
+  static constexpr std::chrono::seconds kLongestSleep{1};
+
   void Read() {
     reader_->Read(&response_, loop_.Then([this](bool ok) {
       if (!ok || cancelled_) return Finish();  // Once cancelled, `unseen_` may be gone.

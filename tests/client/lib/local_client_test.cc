@@ -1,13 +1,31 @@
 #include "pqkx/client/local_client.h"
 
+#include <dlfcn.h>
 #include <grpcpp/grpcpp.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <future>
 #include <latch>
 #include <thread>
 
 #include "core/handshake/fixtures.h"
 #include "pqkx/v1/keys.grpc.pb.h"
+
+namespace {
+std::atomic<int> seconds_suspended = 0;
+}  // namespace
+
+// Takes the place of the C library's, so that a test can move the one clock that a suspend moves.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  using Function = int(clockid_t, timespec*);
+  static auto* const real = reinterpret_cast<Function*>(
+      dlsym(RTLD_NEXT, sizeof(time_t) > sizeof(long) ? "__clock_gettime64" : "clock_gettime"));
+  const int status = real(clock, time);
+  if (clock == CLOCK_BOOTTIME) time->tv_sec += seconds_suspended;
+  return status;
+}
 
 namespace pqkx::test {
 namespace {
@@ -34,6 +52,7 @@ class EchoingKeyService final : public v1::KeyService::Service {
     response->mutable_key()->set_id(request->peer() + "/" + request->label());
     response->mutable_key()->set_secret(std::string(request->length(), 'k'));
     *response->mutable_key()->mutable_expires_in() = request->lifetime();
+    response->mutable_key()->mutable_expires_at_boottime()->set_seconds(UINT32_MAX);
     return grpc::Status::OK;
   }
 
@@ -45,6 +64,7 @@ class EchoingKeyService final : public v1::KeyService::Service {
       writer->Write(response);
       response.mutable_key()->set_id(std::to_string(i));
       response.mutable_key()->mutable_expires_in()->set_seconds(request->label() == "a" ? 3600 : 1);
+      response.mutable_key()->mutable_expires_at_boottime()->set_seconds(UINT32_MAX);
     }
     written_.count_down();
     while (!context->IsCancelled()) std::this_thread::sleep_for(1ms);
@@ -109,6 +129,20 @@ TEST_F(Local, AKeyExpiresThoughTheDaemonIsSilent) {
   client::KeyWatch watch = client_.WatchKey("bob", "brief", 2);
   while (!watch.Next().value()) continue;
   EXPECT_FALSE(watch.Next().value());
+}
+
+TEST_F(Local, AKeyExpiresWhileTheMachineIsSuspended) {
+  daemon_.emplace(socket_);
+  client::KeyWatch watch = client_.WatchKey("bob", "a", 2);
+  while (!watch.Next().value()) continue;
+  auto next = std::async(std::launch::async, [&watch] { return watch.Next(); });
+  EXPECT_EQ(next.wait_for(200ms), std::future_status::timeout);
+  seconds_suspended += 3600;
+  EXPECT_EQ(next.wait_for(30s), std::future_status::ready);
+  watch.Cancel();
+  next.wait();
+  seconds_suspended = 0;
+  EXPECT_FALSE(next.get().value());
 }
 
 TEST_F(Local, AWatchEndsWhenItIsCancelledOrTheDaemonStops) {
