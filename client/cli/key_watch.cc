@@ -7,6 +7,7 @@
 #include "common/config/accounts.h"
 #include "common/config/apps.h"
 #include "follower/key_follower.h"
+#include "follower/replaceable_file.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
@@ -52,13 +53,14 @@ std::filesystem::path ChosenKeyFile(const Arguments& args, const KeyFormat& form
   if (file.empty() || !fs::is_directory(fs::absolute(file).parent_path())) {
     throw UsageError("--out: name a file in a folder that exists");
   }
-  const fs::file_status status = fs::symlink_status(file);
-  if (!fs::exists(status)) return file;
-  if (fs::is_regular_file(status)) {
-    const auto old =
-        config::ReadFile(file, std::min<uintmax_t>(fs::file_size(file), kLargestKeyFile));
-    if (old && (old->empty() || format.Resembles(*old, ChosenLength(args)))) return file;
+  follower::CheckReplaceable(file).value();
+  if (!fs::exists(file)) return file;
+  const auto old =
+      config::ReadFile(file, std::min<uintmax_t>(fs::file_size(file), kLargestKeyFile));
+  if (!old && old.error().reason() == Reason::kPermissionDenied) {
+    throw std::runtime_error(old.error().message());
   }
+  if (old && (old->empty() || format.Resembles(*old, ChosenLength(args)))) return file;
   throw std::runtime_error(file.string() +
                            " exists and is not a key file; remove it, or name another");
 }

@@ -1,3 +1,5 @@
+// This does without Boost.Process, since in 1.74 its timed wait takes over SIGCHLD, and its streams
+// would keep copies of the key.
 #include "follower/subprocess.h"
 
 #include <fcntl.h>
@@ -8,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <optional>
 #include <system_error>
 
 #include "pqkx/config/descriptor.h"
@@ -18,10 +21,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kLargestProgramOutput = 16 << 20;
 constexpr size_t kLongestComplaint = 200;
 constexpr size_t kShortestKey = 16;
-constexpr int kLookForExitMs = 100;
+constexpr size_t kLargestKeptOutput = 4096;
+constexpr int kLookForExitMs = 20;
+
+// The shell ends at once, so the reader is nobody's child, and lasts until the last writer goes.
+constexpr const char* kDiscardInput = "exec 3<&0; cd /; command -p cat <&3 >/dev/null 2>&1 &";
 
 class Pipe {
  public:
@@ -46,17 +52,12 @@ class Pipe {
     return bytes;
   }
 
-  // Takes what has come. At the end, or past the limit, it closes the reader.
+  // Takes what has come, and keeps the start of it. At the end, it closes the reader.
   void Read() {
-    if (size_ == buffer_.size()) {
-      SecretBytes larger(2 * size_);
-      std::ranges::copy(buffer_.Expose(), larger.Expose().begin());
-      buffer_ = std::move(larger);
-    }
     const auto room = buffer_.Expose().subspan(size_);
     const ssize_t count = TEMP_FAILURE_RETRY(read(reader(), room.data(), room.size()));
-    size_ += std::max<ssize_t>(count, 0);
-    if (count <= 0 || size_ >= kLargestProgramOutput) reader_.reset();
+    if (count <= 0) return reader_.reset();
+    size_ = std::min(size_ + count, kLargestKeptOutput);
   }
 
   ByteView received() const { return buffer_.Expose().first(size_); }
@@ -64,11 +65,11 @@ class Pipe {
  private:
   std::optional<config::Descriptor> reader_;
   std::optional<config::Descriptor> writer_;
-  SecretBytes buffer_{4096};
+  SecretBytes buffer_{2 * kLargestKeptOutput};
   size_t size_ = 0;
 };
 
-// The child leads a process group, and has none of this program's signal settings.
+// The child leads a process group, and has none of this program's signal settings or descriptors.
 Result<pid_t> Spawn(std::vector<std::string> command, const std::array<int, 3>& streams) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
@@ -76,6 +77,7 @@ Result<pid_t> Spawn(std::vector<std::string> command, const std::array<int, 3>& 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int fd = 0; fd < 3; ++fd) posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -96,23 +98,35 @@ Result<pid_t> Spawn(std::vector<std::string> command, const std::array<int, 3>& 
 }
 
 // Feeds the child and collects its output until it exits. Empty if it is still running at the
-// deadline. A program that it has started may keep the pipes open after that.
+// deadline.
 std::optional<int> AwaitExit(pid_t child, ByteView input, Pipe& in, Pipe& out, Pipe& err,
                              Clock::time_point deadline) {
-  std::optional<int> exit;
   while (Clock::now() < deadline) {
-    if (int status = 0; !exit && waitpid(child, &status, WNOHANG) == child) exit = status;
+    int status = 0;
+    const bool exited = waitpid(child, &status, WNOHANG) == child;
 
     // Once both outputs are closed, the exit is usually microseconds away.
     const int wait_ms = out.reader() < 0 && err.reader() < 0 ? 1 : kLookForExitMs;
     std::array<pollfd, 3> pipes{
         {{in.writer(), POLLOUT}, {out.reader(), POLLIN}, {err.reader(), POLLIN}}};
-    if (poll(pipes.data(), pipes.size(), exit ? 0 : wait_ms) == 0 && exit) break;
+    poll(pipes.data(), pipes.size(), exited ? 0 : wait_ms);
     if (pipes[0].revents != 0) input = in.Write(input);
     if (pipes[1].revents != 0) out.Read();
     if (pipes[2].revents != 0) err.Read();
+    if (exited) return status;
   }
-  return exit;
+  return std::nullopt;
+}
+
+// A service dies of SIGPIPE at its next message unless its pipe has a reader, even after this
+// program has ended.
+Status KeepReading(const Pipe& pipe) {
+  const int reader = pipe.reader();
+  pollfd hang_up{reader, 0};
+  if (reader < 0 || poll(&hang_up, 1, 0) > 0) return {};  // Every writer has gone.
+  const pid_t shell = PQKX_TRY(Spawn({"/bin/sh", "-c", kDiscardInput}, {reader, reader, reader}));
+  TEMP_FAILURE_RETRY(waitpid(shell, nullptr, 0));
+  return {};
 }
 
 bool QuotesPartOf(std::string_view said, std::string_view input) {
@@ -150,6 +164,10 @@ Result<SecretBytes> RunProgram(const std::vector<std::string>& command, ByteView
   if (!status) {
     kill(-child, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  }
+  PQKX_TRY(KeepReading(out));
+  PQKX_TRY(KeepReading(err));
+  if (!status) {
     return Error(Reason::kDeadlineExceeded, name, " did not finish within ",
                  config::DurationText(timeout));
   }

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "follower/replaceable_file.h"
 #include "pqkx/config/files.h"
 
 namespace pqkx::wireguard {
@@ -26,13 +27,11 @@ Status CheckMetricsFile(const std::filesystem::path& file) {
   if (!file.has_filename() || !fs::is_directory(fs::absolute(file).parent_path(), unknown)) {
     return Error(Reason::kInvalidArgument, "name a file in a folder that exists");
   }
-  const fs::file_status status = fs::symlink_status(file, unknown);
-  if (!fs::exists(status)) return {};
-  if (fs::is_regular_file(status)) {
-    std::string line;
-    std::getline(std::ifstream(file), line);
-    if (line.starts_with("# HELP pqkx_wireguard_") || fs::is_empty(file, unknown)) return {};
-  }
+  PQKX_TRY(follower::CheckReplaceable(file));
+  if (!fs::exists(file, unknown)) return {};
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  if (line.starts_with("# HELP pqkx_wireguard_") || fs::is_empty(file, unknown)) return {};
   return Error(Reason::kInvalidArgument, file.string(),
                " exists and does not hold these metrics; remove it, or name another");
 }

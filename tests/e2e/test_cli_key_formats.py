@@ -128,7 +128,7 @@ def test_a_delay_holds_back_a_new_key_but_not_past_the_old_ones_end(host, fake_d
     file = host.folder / "key"
     watch(host, "--format", "raw", "--out", file, "--delay", "1h")
     wait_until(lambda: fake_daemon.requests)
-    old = fake_daemon.rotate(seconds=3, waited=0)
+    old = fake_daemon.rotate(seconds=3)
     wait_until(lambda: contents(file) == old.secret)
     new = fake_daemon.rotate()
     wait_until(lambda: contents(file) == new.secret)
@@ -195,6 +195,62 @@ def test_a_command_may_leave_a_program_running(host, fake_daemon):
     watcher = watch(host, "--exec", hook)
     wait_until((host.folder / "started").exists)
     assert (watcher.stop(), watcher.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_service_that_a_command_starts_can_write_for_ever(host, fake_daemon, stream):
+    """Each round writes more than a pipe holds. The second comes after `key watch` has ended."""
+    fake_daemon.rotate()
+    service = (
+        "for round in 1 2; do until [ -e go$round ]; do [ -e started ] || exit; sleep 0.05; done; "
+        f"head -c 200000 /dev/zero >&{stream}; echo $? >>statuses; done"
+    )
+    hook = f"if mkdir started 2>&-; then ({service}) & fi; echo >>runs"
+    watcher = watch(host, "--exec", hook)
+    wait_until(lambda: contents(host.folder / "runs"))
+    fake_daemon.rotate()
+    wait_until(lambda: contents(host.folder / "runs") == b"\n\n")
+    (host.folder / "go1").touch()
+    assert wait_until(lambda: contents(host.folder / "statuses")) == b"0\n"
+    assert (watcher.stop(), watcher.stderr) == (0, "")
+    (host.folder / "go2").touch()
+    wait_until(lambda: contents(host.folder / "statuses").count(b"\n") == 2)
+    assert contents(host.folder / "statuses") == b"0\n0\n"
+
+
+def test_a_command_may_write_any_amount(host, fake_daemon):
+    fake_daemon.rotate()
+    flood = "head -c 20000000 /dev/zero"
+    watcher = watch(host, "--exec", f"{flood} && {flood} >&2; echo $? >>status")
+    assert wait_until(lambda: contents(host.folder / "status")) == b"0\n"
+    assert watcher.stop() == 0
+
+
+@pytest.mark.parametrize("target_exists", [True, False])
+def test_a_link_is_kept_and_its_target_is_named(host, target_exists):
+    link, target = host.folder / "link", host.folder / "key"
+    link.symlink_to("key")
+    if target_exists:
+        target.touch()
+    said = host.pqkx(*WATCH, "--out", link, status=1).stderr
+    assert f"is a symbolic link; keep it, and name its target, {target}" in said
+    assert (link.is_symlink(), target.exists()) == (True, target_exists)
+
+
+@pytest.mark.parametrize(("make", "message"), [(os.mkdir, "a folder"), (os.mkfifo, "a pipe")])
+def test_nobody_is_told_to_remove_what_is_not_a_file(host, make, message):
+    make(host.folder / "key")
+    assert f"key is {message}" in host.pqkx(*WATCH, "--out", "key", status=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounts a file")
+def test_a_file_that_is_mounted_by_itself_is_refused(host, fake_daemon):
+    fake_daemon.rotate()
+    mount = 'touch outside key && mount --bind outside key && exec "$@"'
+    host.prefix = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    said = host.pqkx(*WATCH, "--out", "key", status=1).stderr
+    assert "key is mounted by itself, so it cannot be replaced; mount its folder" in said
 
 
 def test_a_key_that_could_not_be_withdrawn_is_a_failure(host, fake_daemon):
