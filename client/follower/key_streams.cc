@@ -19,9 +19,7 @@ RotatingKey TakeKey(v1::Key& message) {
   RotatingKey key{message.id(), SecretBytes(AsBytes(secret)),
                   async::After(async::BootClock::Now(), rpc::FromProto(message.expires_in()))};
   Wipe(secret.data(), secret.size());
-  if (message.has_expires_at_boottime()) {
-    key.expires = std::min(key.expires, async::Time(rpc::FromProto(message.expires_at_boottime())));
-  }
+  key.expires = std::min(key.expires, async::Time(rpc::FromProto(message.expires_at_boottime())));
   return key;
 }
 
@@ -36,8 +34,9 @@ KeyStreams::Changes TakeChanges(const v1::WatchKeysRequest& /*request*/,
                                 v1::WatchKeysResponse& reply) {
   KeyStreams::Changes changes{.more = reply.more()};
   for (v1::PeerKey& change : *reply.mutable_changes()) {
-    changes.keys[change.peer()] =
-        change.has_key() ? std::optional(TakeKey(*change.mutable_key())) : std::nullopt;
+    auto& key = changes.keys[change.peer()];
+    key = change.has_key() ? std::optional(TakeKey(*change.mutable_key())) : std::nullopt;
+    if (key) key->fingerprint = change.fingerprint();
   }
   return changes;
 }

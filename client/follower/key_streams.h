@@ -18,6 +18,7 @@ struct RotatingKey {
   SecretBytes secret;
   async::Time expires;
   uint64_t run = 0;  // Shared by keys that replaced one another, with no withdrawal between them.
+  std::string fingerprint;  // Of the host that shares it, in hex. Only a pattern's keys have it.
 };
 
 inline bool IsPattern(std::string_view peer) { return peer.find('*') != std::string_view::npos; }

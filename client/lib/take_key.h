@@ -11,12 +11,10 @@ inline Key TakeKey(v1::Key& message) {
   std::string& secret = *message.mutable_secret();
   Key key{message.id(), SecretBytes(AsBytes(secret)), rpc::FromProto(message.expires_in())};
   Wipe(secret.data(), secret.size());
-  // The message may have waited. A daemon of version 0.1 gives no means to tell.
-  if (message.has_expires_at_boottime()) {
-    const auto now = async::BootClock::Now().time_since_epoch();
-    key.expires_in = std::min(key.expires_in, rpc::FromProto(message.expires_at_boottime()) - now);
-    key.expires_in = std::max(key.expires_in, async::Duration());
-  }
+  // The message may have waited in a buffer, which its `expires_in` leaves out.
+  const auto now = async::BootClock::Now().time_since_epoch();
+  key.expires_in = std::min(key.expires_in, rpc::FromProto(message.expires_at_boottime()) - now);
+  key.expires_in = std::max(key.expires_in, async::Duration());
   return key;
 }
 

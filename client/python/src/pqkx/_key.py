@@ -44,10 +44,9 @@ def now() -> float:
 
 def expiry(message: keys_pb2.Key) -> float:
     """By `now`. A message can wait long in a buffer, which its `expires_in` leaves out."""
-    expires: float = now() + message.expires_in.ToNanoseconds() / 1e9
-    if message.HasField("expires_at_boottime"):
-        expires = min(expires, message.expires_at_boottime.ToNanoseconds() / 1e9)
-    return expires
+    at_most: float = now() + message.expires_in.ToNanoseconds() / 1e9
+    stated: float = message.expires_at_boottime.ToNanoseconds() / 1e9
+    return min(at_most, stated)
 
 
 def key_from_message(message: keys_pb2.Key, *, instant: bool = False) -> Key:
