@@ -118,6 +118,13 @@ Json StatusJson(const client::DaemonStatus& status) {
   for (const std::string& problem : Problems(status)) problems.Push(problem);
   Json peers = Json::Array();
   for (const client::PeerStatus& peer : status.peers) peers.Push(PeerStatusJson(peer));
+  Json suspended = Json::Array();
+  for (const client::SuspendedPeer& peer : status.suspended) {
+    suspended.Push(Json::Object({{"name", peer.name},
+                                 {"fingerprint", peer.fingerprint},
+                                 {"reason", peer.reason},
+                                 {"stored_keys", peer.stored_keys}}));
+  }
   return Json::Object({{"healthy", Problems(status).empty()},
                        {"version", status.version},
                        {"fingerprint", status.fingerprint},
@@ -131,7 +138,8 @@ Json StatusJson(const client::DaemonStatus& status) {
                        {"etcd", status.etcd ? EtcdJson(*status.etcd) : Json()},
                        {"replicas", ReplicasJson(status)},
                        {"schemes", schemes},
-                       {"peers", peers}});
+                       {"peers", peers},
+                       {"suspended", suspended}});
 }
 
 void PrintStatus(const client::DaemonStatus& status) {
@@ -161,8 +169,13 @@ void PrintStatus(const client::DaemonStatus& status) {
                   std::to_string(peer.stored_keys), peer.instant_keys.expires_in ? "ready" : "-",
                   Trouble(peer).empty() ? "-" : Trouble(peer)});
   }
+  for (const client::SuspendedPeer& peer : status.suspended) {
+    peers.AddRow({peer.name, "-", "suspended", "-", "-", std::to_string(peer.stored_keys), "-",
+                  peer.reason});
+  }
+  const bool none = status.peers.empty() && status.suspended.empty();
   fmt::print("{}\n{}", daemon.Text(),
-             status.peers.empty() ? "No peers yet: see `pqkx peer add --help`.\n" : peers.Text());
+             none ? "No peers yet: see `pqkx peer add --help`.\n" : peers.Text());
 }
 
 int RunStatus(const Arguments& args) {

@@ -36,7 +36,12 @@ class [[nodiscard]] Task {
 
   struct Promise {
     struct ReturnToCaller : std::suspend_always {
-      std::coroutine_handle<> await_suspend(Frame frame) noexcept { return frame.promise().caller; }
+      std::coroutine_handle<> await_suspend(Frame frame) noexcept {
+        const Promise& promise = frame.promise();
+        if (promise.caller) return promise.caller;
+        if (promise.thrown) std::rethrow_exception(promise.thrown);  // Ends in std::terminate.
+        return std::noop_coroutine();
+      }
     };
 
     Task get_return_object() { return Task(Frame::from_promise(*this)); }
@@ -45,7 +50,7 @@ class [[nodiscard]] Task {
     void return_value(T returned) { value.emplace(std::move(returned)); }
     void unhandled_exception() { thrown = std::current_exception(); }
 
-    std::coroutine_handle<> caller = std::noop_coroutine();
+    std::coroutine_handle<> caller;
     std::optional<T> value;
     std::exception_ptr thrown;
   };
@@ -55,7 +60,7 @@ class [[nodiscard]] Task {
     if (frame_) frame_.destroy();
   }
 
-  // Runs until the first wait. Nothing receives the result or an exception.
+  // Runs until the first wait. Nothing receives the result, and an exception ends the program.
   void Start() { frame_.resume(); }
 
   bool await_ready() const { return false; }

@@ -128,6 +128,13 @@ v1::GetStatusResponse ToProto(const client::DaemonStatus& status) {
   for (const std::string& range : status.trusted_proxies) message.add_trusted_proxies(range);
   message.mutable_problems()->Add(status.problems.begin(), status.problems.end());
   WriteReplicas(status, message);
+  for (const client::SuspendedPeer& peer : status.suspended) {
+    v1::SuspendedPeer& added = *message.add_suspended();
+    added.set_name(peer.name);
+    added.set_fingerprint(peer.fingerprint);
+    added.set_reason(peer.reason);
+    added.set_stored_keys(peer.stored_keys);
+  }
   return message;
 }
 
@@ -146,6 +153,10 @@ client::DaemonStatus FromProto(const v1::GetStatusResponse& message) {
       .trusted_proxies = {message.trusted_proxies().begin(), message.trusted_proxies().end()}};
   for (const v1::PeerStatus& peer : message.peers()) status.peers.push_back(ReadPeer(peer));
   ReadReplicas(message, status);
+  for (const v1::SuspendedPeer& peer : message.suspended()) {
+    status.suspended.push_back(
+        {peer.name(), peer.fingerprint(), peer.reason(), peer.stored_keys()});
+  }
   return status;
 }
 

@@ -199,6 +199,9 @@ Status KeyApi::AuthorizePattern(const Caller& caller, KeyUse& use) {
 Result<std::shared_ptr<Peer>> KeyApi::FindPeer(const Caller& caller, const std::string& name) {
   auto peer = node_.FindPeer(name);
   if (peer || caller.app.empty() || peer.error().reason() != Reason::kNotFound) return peer;
+  if (node_.IsSuspended(name)) {
+    return Error(Reason::kNotFound, "peer ", Quoted(name), " is suspended; see `pqkx status`");
+  }
   return Error(Reason::kNotFound, "there is no peer ", Quoted(name), "; see `pqkx peer list`");
 }
 

@@ -35,6 +35,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
         done_(std::move(done)) {}
 
   void Advance() {
+    if (const Status open = peer_->CheckOpen(); !open) return Finish(open.error());
     const size_t at_once =
         kHandshakesAtOnce / std::clamp<size_t>(calls_.use_count(), 1, kHandshakesAtOnce);
     while (done_ && !reserving_ && started_ < count_ && started_ - keys_.size() < at_once) {

@@ -65,6 +65,9 @@ class KeyStore {
   // Comes before any other use of the peer, and after each change of its settings.
   virtual void Know(const config::Peer& /*peer*/) {}
 
+  // Which of its identities the next keys come from.
+  virtual void Proved(const PeerId& /*peer*/, const Fingerprint& /*identity*/) {}
+
   // kResourceExhausted past the quota: it never drops such a key to make room.
   virtual void Put(const PeerId& peer, std::string label, Key key, Quota quota,
                    async::Callback<Status> done) = 0;
@@ -79,8 +82,14 @@ class KeyStore {
   virtual void Take(const PeerId& peer, Claim claim,
                     async::Callback<Result<std::vector<Key>>> done) = 0;
 
+  // Stops what is under way for the peer. Its keys stay, and count, until they expire.
+  virtual void Suspend(const PeerId& /*peer*/) {}
+
   // Wipes the peer's keys.
   virtual void Drop(const PeerId& peer) = 0;
+
+  // The same, but keys that other replicas share stay for them, and are only withheld here.
+  virtual void Forget(const PeerId& peer) { Drop(peer); }
 
   virtual size_t Unclaimed(const PeerId& peer) const = 0;
   virtual TreeCounts CountTrees(const PeerId& peer) const = 0;

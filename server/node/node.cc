@@ -11,6 +11,10 @@ namespace {
 
 Error Stopping() { return Error(Reason::kUnavailable, "pqkxd is stopping"); }
 
+Error Suspended(std::string_view name, const std::string& why) {
+  return Error(Reason::kNotFound, "peer ", Quoted(name), " is suspended: ", why);
+}
+
 }  // namespace
 
 Node::Node(const Environment& environment, Identity identity, const config::Limits& limits,
@@ -32,44 +36,87 @@ void Node::Allow(AllowList allowed) {
 void Node::ChangePeers(const std::vector<std::string>& removed,
                        const std::vector<config::Peer>& changed) {
   if (closed_) return;
-  for (const std::string& name : removed) Remove(name);
+  for (const std::string& name : removed) Discard(name, &KeyStore::Drop);
   for (const config::Peer& config : changed) {
-    const auto old = peers_.find(config.name);
-    if (old == peers_.end()) continue;
-    if (old->second->CanBecome(config)) {
-      ForgetFingerprints(old->second->config(), &config);
-    } else {
-      Remove(config.name);
-    }
+    const std::shared_ptr<Peer> old = ServedOrSuspended(config.name);
+    if (!old) continue;
+    if (!old->CanBecome(config)) Forget(config.name);
+    ForgetPublicKeys(old->config(), &config);
+    Unindex(old);
   }
   for (const config::Peer& config : changed) {
     std::shared_ptr<Peer>& peer = peers_[config.name];
     const bool is_new = !peer;
     if (is_new) peer = std::make_shared<Peer>(shared_, config);
+    if (const auto suspension = suspended_.extract(config.name)) {
+      peer->Resume(*suspension.mapped().peer);
+    }
     peer->Configure(config);
     if (is_new) shared_.peer_changes.Tell(config.name);
     for (const Fingerprint& fingerprint : config.Fingerprints())
       by_fingerprint_[fingerprint] = peer;
     WarnIfRefused(*peer);
   }
-  shared_.limits = configured_limits_.ForPeers(peers_.size());
+  shared_.limits = configured_limits_.ForPeers(peers_.size() + suspended_.size());
 }
 
-void Node::Remove(const std::string& name) {
+void Node::Suspend(const config::Peer& config, std::string why) {
+  if (closed_) return;
+  const std::string name = config.name;
+  std::shared_ptr<Peer> peer = ServedOrSuspended(name);
+  const Error error = Suspended(name, why);
+  if (!peer) {  // Other replicas may have stored keys for it, which a removal must find.
+    peer = std::make_shared<Peer>(shared_, config);
+    peer->Configure(config);
+    peer->Close(error);
+  }
+  if (suspended_.insert_or_assign(name, Suspension{peer, std::move(why)}).second) {
+    environment().monitor.Log(Monitor::Level::kWarning, error.message());
+  }
+  StopServing(name, error);
+}
+
+bool Node::HoldsKeysOf(std::string_view name) const {
+  const PeerId id = PeerIdOf(name);
+  return environment().store.Unclaimed(id) + environment().store.CountTrees(id).held > 0;
+}
+
+std::shared_ptr<Peer> Node::ServedOrSuspended(const std::string& name) const {
+  if (peers_.contains(name)) return peers_.at(name);
+  return IsSuspended(name) ? suspended_.at(name).peer : nullptr;
+}
+
+void Node::StopServing(const std::string& name, const Error& why) {
   const auto entry = peers_.extract(name);
   if (!entry) return;
-  Peer& peer = *entry.mapped();
-  ForgetFingerprints(peer.config(), nullptr);
-  environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys wiped");
-  peer.Close(Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
+  Unindex(entry.mapped());
+  entry.mapped()->Close(why);
   shared_.peer_changes.Tell(name);
 }
 
-void Node::ForgetFingerprints(const config::Peer& old, const config::Peer* next) {
+void Node::Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&)) {
+  const std::shared_ptr<Peer> peer = ServedOrSuspended(name);
+  if (!peer) return;
+  const bool wipes = discard_keys == &KeyStore::Drop || !environment().replicas;
+  environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys ",
+                            wipes ? "wiped" : "withheld at this replica");
+  suspended_.erase(name);
+  (environment().store.*discard_keys)(PeerIdOf(name));
+  StopServing(name, Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
+  ForgetPublicKeys(peer->config(), nullptr);
+}
+
+// A suspended peer's identity may have gone to another name.
+void Node::Unindex(const std::shared_ptr<Peer>& peer) {
+  for (const Fingerprint& fingerprint : peer->config().Fingerprints()) {
+    const auto found = by_fingerprint_.find(fingerprint);
+    if (found != by_fingerprint_.end() && found->second == peer) by_fingerprint_.erase(found);
+  }
+}
+
+void Node::ForgetPublicKeys(const config::Peer& old, const config::Peer* next) const {
   for (const Fingerprint& fingerprint : old.Fingerprints()) {
-    if (next && next->Accepts(fingerprint)) continue;
-    by_fingerprint_.erase(fingerprint);
-    environment().public_keys.Forget(fingerprint);
+    if (!next || !next->Accepts(fingerprint)) environment().public_keys.Forget(fingerprint);
   }
 }
 
@@ -107,7 +154,13 @@ void Node::Close() {
   registrar_ = nullptr;
   streams_.Close(Stopping());
   by_fingerprint_.clear();
-  for (const auto& [name, peer] : std::exchange(peers_, {})) peer->Close(Stopping());
+  for (const auto& [name, peer] : std::exchange(peers_, {})) {
+    peer->Close(Stopping());
+    environment().store.Forget(PeerIdOf(name));
+  }
+  for (const auto& [name, suspension] : std::exchange(suspended_, {})) {
+    environment().store.Forget(PeerIdOf(name));
+  }
   shared_.peer_changes.Tell("");
 }
 
@@ -127,6 +180,7 @@ Result<std::shared_ptr<Peer>> Node::FindPeer(std::string_view name) {
   PQKX_TRY(CheckOpen());
   shared_.refresh(name);
   if (const auto found = peers_.find(name); found != peers_.end()) return found->second;
+  if (IsSuspended(name)) return Suspended(name, suspended_.find(name)->second.why);
 
   std::vector<std::string_view> names;
   names.reserve(peers_.size());
@@ -152,6 +206,10 @@ client::DaemonStatus Node::GetStatus() {
   for (const Kem* kem : allowed_->kems()) status.schemes.push_back(kem->name());
   status.peers.reserve(peers_.size());
   for (const auto& [name, peer] : peers_) status.peers.push_back(peer->GetStatus());
+  for (const auto& [name, suspension] : suspended_) {
+    const client::PeerStatus last = suspension.peer->GetStatus();
+    status.suspended.push_back({name, last.fingerprint, suspension.why, last.stored_keys});
+  }
   if (auto problem = RefusalProblem("streams", limits().streams, streams_.last_refusal(), Now())) {
     status.problems.push_back(*std::move(problem));
   }

@@ -23,10 +23,20 @@ class Node {
 
   void Allow(AllowList allowed);
 
-  // Removals come first. A name with a new fingerprint is another host, and inherits no key, unless
-  // that was its next_fingerprint.
+  // Removals come first, and wipe the keys. A suspended peer that is among `changed` resumes. A
+  // name with a new fingerprint is another host, and inherits no key, unless that was its
+  // next_fingerprint.
   void ChangePeers(const std::vector<std::string>& removed,
                    const std::vector<config::Peer>& changed);
+
+  // Stops serving that name, and keeps its waiting keys. The fingerprints matter only if the name
+  // is new to the node. `why` is a clause, such as "its file is missing".
+  void Suspend(const config::Peer& config, std::string why);
+  bool IsSuspended(std::string_view name) const { return suspended_.contains(name); }
+  bool HoldsKeysOf(std::string_view name) const;
+
+  // Like a removal, but it destroys nothing that other replicas share.
+  void Forget(const std::string& name) { Discard(name, &KeyStore::Forget); }
 
   // `refresh` is called before each use of a peer, with its name if that is known, and may call
   // ChangePeers. So a peer is known once its file is there, and gone once that is.
@@ -79,8 +89,16 @@ class Node {
   LogThrottle& refusal_log() { return refusal_log_; }
 
  private:
-  void Remove(const std::string& name);
-  void ForgetFingerprints(const config::Peer& old, const config::Peer* next);
+  struct Suspension {
+    std::shared_ptr<Peer> peer;  // Closed.
+    std::string why;
+  };
+
+  std::shared_ptr<Peer> ServedOrSuspended(const std::string& name) const;
+  void StopServing(const std::string& name, const Error& why);
+  void Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&));
+  void Unindex(const std::shared_ptr<Peer>& peer);
+  void ForgetPublicKeys(const config::Peer& old, const config::Peer* next) const;
   void WarnIfRefused(const Peer& peer) const;
 
   const config::Limits configured_limits_;
@@ -97,6 +115,7 @@ class Node {
 
   PeersByName peers_;
   std::map<Fingerprint, std::shared_ptr<Peer>> by_fingerprint_;
+  std::map<std::string, Suspension, std::less<>> suspended_;
 };
 
 // What a status says while a limit has lately turned callers away.

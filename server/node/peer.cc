@@ -22,14 +22,21 @@ Peer::Peer(Shared& shared, const config::Peer& config)
     : shared_(shared),
       environment_(shared.environment),
       id_(PeerIdOf(config.name)),
+      config_{.name = config.name},
       proved_(config.fingerprint),
       timer_(environment_.executor),
       rotation_(shared.identity.fingerprint(), config.fingerprint, Now()) {}
 
 bool Peer::CanBecome(const config::Peer& config) const {
   // A replica cannot know what the peer has proved to the others.
-  const bool next_used = config_.next_fingerprint && (next_proved_ || environment_.replicas);
-  return config.Continues(config_) && (!next_used || config.Accepts(*config_.next_fingerprint));
+  const auto& next = environment_.replicas ? config_.next_fingerprint : used_next_;
+  return config.Continues(config_) && (!next || config.Accepts(*next));
+}
+
+void Peer::Resume(const Peer& suspended) {
+  Log(Level::kInfo, "no longer suspended");
+  proved_ = suspended.proved_;
+  used_next_ = suspended.used_next_;
 }
 
 void Peer::Configure(const config::Peer& config) {
@@ -44,7 +51,7 @@ void Peer::Configure(const config::Peer& config) {
   }
   const bool identity_dropped = !config.Accepts(proved_);
   if (identity_dropped) proved_ = config.fingerprint;
-  next_proved_ &= config.next_fingerprint == config_.next_fingerprint;
+  if (used_next_ != config.next_fingerprint) used_next_.reset();
   rotation_.SetFingerprints(shared_.identity.fingerprint(), proved_, Now());
   if (relinked || identity_dropped || config.scheme != config_.scheme ||
       config.ClaimWindow() != config_.ClaimWindow()) {
@@ -57,15 +64,18 @@ void Peer::Configure(const config::Peer& config) {
   shared_.peers_called += size_t{config.rotate.has_value()} - size_t{config_.rotate.has_value()};
   config_ = config;
   environment_.store.Know(config_);
+  environment_.store.Proved(id_, proved_);
   kem_ = FindKem(config.scheme).value();  // The file was checked against the catalog.
   rotation_.SetInterval(config.rotate, Now());
   Advance();
 }
 
 void Peer::Proved(const Fingerprint& fingerprint) {
-  next_proved_ |= fingerprint == config_.next_fingerprint;
+  if (closed_) return;
+  if (fingerprint == config_.next_fingerprint) used_next_ = fingerprint;
   if (std::exchange(proved_, fingerprint) == fingerprint) return;
   Log(Level::kInfo, "it now has the identity ", fingerprint.ToHex());
+  environment_.store.Proved(id_, proved_);
   rotation_.SetFingerprints(shared_.identity.fingerprint(), proved_, Now());
   Advance();
 }
@@ -79,10 +89,10 @@ void Peer::OwnIdentityChanged() {
 }
 
 void Peer::Close(const Error& why) {
-  closed_ = true;
+  closed_ = why;
   if (config_.rotate) --shared_.peers_called;
   timer_.Cancel();
-  environment_.store.Drop(id_);
+  environment_.store.Suspend(id_);
   tree_.reset();
   tree_awaiting_done_.reset();
   peers_tree_awaiting_confirm_.reset();
@@ -144,7 +154,7 @@ void Peer::ClaimKeys(Claim claim, async::Callback<Result<std::vector<Key>>> done
   environment_.store.Take(id_, std::move(claim),
                           [self = shared_from_this(), done = std::move(done)](auto keys) {
                             if (!self->closed_) return done(std::move(keys));
-                            done(Error(Reason::kNotFound, "the peer has been removed"));
+                            done(*self->closed_);
                           });
 }
 

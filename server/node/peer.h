@@ -57,6 +57,9 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // next identity that has been used.
   bool CanBecome(const config::Peer& config) const;
 
+  // Takes over from the same peer as it was before a suspension. Configure follows.
+  void Resume(const Peer& suspended);
+
   // The first settings, or ones that it can become. Keys are kept.
   void Configure(const config::Peer& config);
 
@@ -64,8 +67,9 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void Proved(const Fingerprint& fingerprint);
   void OwnIdentityChanged();
 
-  // Wipes every key, stops every handshake, and ends the watchers with `why`.
+  // Stops every handshake, wipes all keys but those in the store, and ends the watchers with `why`.
   void Close(const Error& why);
+  Status CheckOpen() const { return closed_ ? *closed_ : Status(); }
 
   // Asks the peer to keep a key. It must have an endpoint.
   async::Handle CreateKey(const KeyRequest& request, exchange::Limit limit,
@@ -152,10 +156,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
   const Environment& environment_;
   const PeerId id_;
   config::Peer config_;
-  Fingerprint proved_;        // Last, or else the first that it was given.
-  bool next_proved_ = false;  // Ever, so that keys may have come from the next identity.
+  Fingerprint proved_;                    // Last, or else the first that it was given.
+  std::optional<Fingerprint> used_next_;  // Once it has been proved, so that keys may come from it.
   const Kem* kem_ = nullptr;
-  bool closed_ = false;
+  std::optional<Error> closed_;
   async::Timer timer_;
 
   std::unique_ptr<exchange::Initiator> key_initiator_;

@@ -34,9 +34,14 @@ void EtcdStore::Take(const PeerId& peer, Claim claim,
 }
 
 void EtcdStore::Drop(const PeerId& peer) {
+  pairs_.Delete(peer);
+  Forget(peer);
+}
+
+void EtcdStore::Forget(const PeerId& peer) {
   if (pairs_.NameOf(peer) == nullptr) return;
   const std::string name = *pairs_.NameOf(peer);
-  pairs_.Drop(peer);
+  pairs_.Forget(peer);
   for (const Folder& folder : {kKeys, kTrees}) {
     for (const Record& record : cluster_.ledger.Under(folder.Of(name))) Uncount(record.name);
   }
@@ -61,6 +66,7 @@ Task<Status> EtcdStore::PutKey(PeerId peer, std::string label, Key key, Quota qu
   if (held_.contains(name)) co_return twice;
 
   const std::optional<std::string> app = KeyCounts::AppOf(quota.share);
+  draft->facts.set_proved(std::string(AsText(life.proved.bytes)));
   draft->facts.set_label(label);
   if (app) draft->facts.set_app(*app);
   Transaction put;
@@ -74,20 +80,22 @@ Task<Status> EtcdStore::PutKey(PeerId peer, std::string label, Key key, Quota qu
 }
 
 Task<Status> EtcdStore::PlantTree(PeerId peer, PlantedTree tree, Quota quota) {
+  const PairRecords::Life life = pairs_.LifeOf(peer);
   Transaction plant;
-  PQKX_CO_TRY(co_await AddTree(peer, tree, quota, plant));
+  PQKX_CO_TRY(co_await AddTree(life, tree, quota, plant));
   const Result<Outcome> outcome = co_await cluster_.ledger.Commit(plant);
   co_return outcome ? Status() : outcome.error();
 }
 
-Task<Status> EtcdStore::AddTree(const PeerId& peer, const PlantedTree& tree, const Quota& quota,
-                                Transaction& transaction) {
+Task<Status> EtcdStore::AddTree(const PairRecords::Life& life, const PlantedTree& tree,
+                                const Quota& quota, Transaction& transaction) {
   constexpr size_t kMostDroppedAtOnce = 8;
-  const PairRecords::Life life = pairs_.LifeOf(peer);
+  const PeerId& peer = life.peer;
   const Result<LeaseId> lease = co_await cluster_.leases.Covering(tree.expires);
   if (!lease) co_return lease.error();
-  const Result<PairRecords::Draft> draft = pairs_.NewDraft(life, tree.expires);
+  Result<PairRecords::Draft> draft = pairs_.NewDraft(life, tree.expires);
   if (!draft) co_return draft.error();
+  draft->facts.set_proved(std::string(AsText(life.proved.bytes)));
   const std::string name = kTrees.Of(*pairs_.NameOf(peer), tree.root.rotation.ToHex());
   transaction.writes.push_back({name, draft->Seal(name, tree.root.secret.Expose()), *lease});
 

@@ -12,18 +12,23 @@ class EtcdStore final : public KeyStore {
   explicit EtcdStore(Cluster& cluster);
 
   void Know(const config::Peer& peer) override;
+  void Proved(const PeerId& peer, const Fingerprint& identity) override {
+    pairs_.Proved(peer, identity);
+  }
   void Put(const PeerId& peer, std::string label, Key key, Quota quota,
            async::Callback<Status> done) override;
   void Plant(const PeerId& peer, PlantedTree tree, Quota quota,
              async::Callback<Status> done) override;
   void Take(const PeerId& peer, Claim claim,
             async::Callback<Result<std::vector<Key>>> done) override;
+  void Suspend(const PeerId& peer) override { pairs_.Suspend(peer); }
   void Drop(const PeerId& peer) override;
+  void Forget(const PeerId& peer) override;
   size_t Unclaimed(const PeerId& peer) const override { return counts_.Unclaimed(peer); }
   TreeCounts CountTrees(const PeerId& peer) const override;
 
   // Plants a tree as part of another transaction. Arguments must outlive the task.
-  Task<Status> AddTree(const PeerId& peer, const PlantedTree& tree, const Quota& quota,
+  Task<Status> AddTree(const PairRecords::Life& life, const PlantedTree& tree, const Quota& quota,
                        Transaction& transaction);
 
   const PairRecords& pairs() const { return pairs_; }

@@ -7,14 +7,19 @@ namespace pqkx::server::replica {
 bool PairRecords::Know(const config::Peer& peer) {
   Known& known = peers_[PeerIdOf(peer.name)];
   const size_t before = known.ever.size();
-  if (known.life == 0) known.life = ++lives_;
+  const bool begins = known.life == 0;
+  if (begins) known.life = ++lives_;
   known.name = peer.name;
   known.now = peer.Fingerprints();
   known.ever.insert(known.now.begin(), known.now.end());
-  return known.ever.size() != before;
+  return begins || known.ever.size() != before;
 }
 
-void PairRecords::Drop(const PeerId& peer) {
+void PairRecords::Suspend(const PeerId& peer) {
+  if (peers_.contains(peer)) peers_.at(peer).life = 0;
+}
+
+void PairRecords::Delete(const PeerId& peer) {
   const std::string* const name = NameOf(peer);
   if (name == nullptr) return;
   Ledger& ledger = cluster_.ledger;
@@ -34,7 +39,6 @@ void PairRecords::Drop(const PeerId& peer) {
     for (const Record& record : ledger.Under(folder.Of(*name))) drop(&record);
   }
   drop(ledger.Find(kRotations / *name));
-  peers_.erase(peer);
 }
 
 const std::string* PairRecords::NameOf(const PeerId& peer) const {
@@ -48,15 +52,16 @@ std::optional<Opened> PairRecords::Open(const PeerId& peer, const Record* record
   const auto dropped = dropped_.find(record->name);
   if (dropped != dropped_.end() && dropped->second == record->modified) return std::nullopt;
   std::optional<Opened> opened = cluster_.ring.Open(*record);
-  const auto is_named = [&](const Fingerprint& own) {
-    return std::ranges::count(opened->facts.fingerprints(), AsText(own.bytes)) > 0;
+  if (!opened) return std::nullopt;
+  // An identity inherits from those before it, but not from a next one, which may be withdrawn.
+  const auto& names = opened->facts.fingerprints();
+  const auto maker = std::ranges::find(names, opened->facts.proved());
+  const auto inherits = [&](const Fingerprint& own) {
+    return std::count(maker == names.end() ? names.begin() : maker, names.end(),
+                      AsText(own.bytes)) > 0;
   };
-  if (!opened || std::ranges::none_of(known->second.ever, is_named)) return std::nullopt;
+  if (std::ranges::none_of(known->second.ever, inherits)) return std::nullopt;
   return opened;
-}
-
-bool PairRecords::HasHad(const PeerId& peer, const Fingerprint& fingerprint) const {
-  return peers_.contains(peer) && peers_.at(peer).ever.contains(fingerprint);
 }
 
 void PairRecords::AddFingerprints(const PeerId& peer, const std::string& name,
@@ -83,13 +88,14 @@ bool PairRecords::AddMissing(const PeerId& peer, records::Facts& facts) const {
 
 PairRecords::Life PairRecords::LifeOf(const PeerId& peer) const {
   const auto known = peers_.find(peer);
-  return {peer, known == peers_.end() ? 0 : known->second.life};
+  if (known == peers_.end()) return {peer};
+  return {peer, known->second.life, known->second.proved};
 }
 
 Status PairRecords::CheckUsable(const Life& life) const {
   if (!cluster_.serving()) return OutOfStep();
   if (life.number != 0 && LifeOf(life.peer).number == life.number) return {};
-  return Error(Reason::kNotFound, "the peer has been removed");
+  return Error(Reason::kNotFound, "the peer is no longer served");
 }
 
 Result<PairRecords::Draft> PairRecords::NewDraft(const Life& life, async::Time expires,

@@ -11,29 +11,33 @@ class PairRecords {
  public:
   explicit PairRecords(Cluster& cluster) : cluster_(cluster) {}
 
-  // True if the peer, or one of its fingerprints, is new.
+  // True if the peer, or one of its fingerprints, is new, or if it was suspended.
   bool Know(const config::Peer& peer);
+  void Proved(const PeerId& peer, const Fingerprint& identity) {
+    peers_.at(peer).proved = identity;
+  }
+  void Suspend(const PeerId& peer);
+  void Forget(const PeerId& peer) { peers_.erase(peer); }
 
   // From now on its records are as good as gone, and in the end they are.
-  void Drop(const PeerId& peer);
+  void Delete(const PeerId& peer);
 
-  // Null once it has been dropped.
+  // Null once it has been forgotten.
   const std::string* NameOf(const PeerId& peer) const;
 
-  // Not if it is another host's, dropped, or sealed under a key that is gone. It may have expired.
+  // Not if it is another host's, deleted, or sealed under a key that is gone. It may have expired.
   std::optional<Opened> Open(const PeerId& peer, const Record* record) const;
-
-  // Whether this replica has known the peer by that fingerprint.
-  bool HasHad(const PeerId& peer, const Fingerprint& fingerprint) const;
 
   // Lets a record from before the peer had its next fingerprint outlast the old one, also at a
   // replica that starts later.
   void AddFingerprints(const PeerId& peer, const std::string& name, const Opened& opened);
 
-  // A peer, until it is dropped. Take it before the first wait, in which its name may change hands.
+  // A peer, for as long as it is served. Take it before the first wait, in which its name may
+  // change hands.
   struct Life {
     PeerId peer;
     uint64_t number;
+    Fingerprint proved;
   };
   Life LifeOf(const PeerId& peer) const;
 
@@ -54,8 +58,9 @@ class PairRecords {
 
  private:
   struct Known {
-    uint64_t life = 0;
+    uint64_t life = 0;  // Zero while it is suspended.
     std::string name;
+    Fingerprint proved;
     std::vector<Fingerprint> now;
     std::set<Fingerprint> ever;
   };

@@ -72,7 +72,7 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
   if (!lease) co_return lease.error();
   Transaction commit;
   if (proposal.peers_tree) {
-    PQKX_CO_TRY(co_await store_.AddTree(peer, *proposal.peers_tree, proposal.quota, commit));
+    PQKX_CO_TRY(co_await store_.AddTree(life, *proposal.peers_tree, proposal.quota, commit));
   }
   Result<PairRecords::Draft> draft = store_.pairs().NewDraft(life, rotation.expires);
   if (!draft) co_return draft.error();
@@ -170,8 +170,7 @@ void Rotations::Show(const std::string& name) {
   const PeerId id = PeerIdOf(name);
   const Ledger& ledger = cluster_.ledger;
 
-  std::optional<Opened> rotation = store_.pairs().Open(id, ledger.Find(kRotations / name));
-  if (rotation && !store_.pairs().HasHad(id, RotationOf(*rotation).proved)) rotation.reset();
+  const std::optional<Opened> rotation = store_.pairs().Open(id, ledger.Find(kRotations / name));
   if (rotation && cluster_.Now() < rotation->expires()) {
     const LeaseId writer = rotation->facts.writer();
     peer->AdoptRotation(RotationOf(*rotation), writer == ledger.lease());

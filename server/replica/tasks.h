@@ -42,16 +42,10 @@ class Tasks {
   template <typename T>
   async::Task<bool> Run(async::Task<T> task, const async::Callback<T>& done,
                         std::list<Entry>::iterator entry) {
-    std::optional<T> outcome;
-    try {
-      T returned = co_await task;
-      outcome.emplace(std::move(returned));
-    } catch (const std::exception& thrown) {
-      outcome.emplace(Error(Reason::kInternal, thrown.what()));
-    }
+    T outcome = co_await task;
     finished_.splice(finished_.end(), running_, entry);
     reaper_.Set(async::Time::min(), [this] { finished_.clear(); });
-    done(*std::move(outcome));
+    done(std::move(outcome));
     co_return true;
   }
 

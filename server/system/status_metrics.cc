@@ -105,6 +105,10 @@ std::vector<prometheus::MetricFamily> StatusMetrics(const client::DaemonStatus& 
                       "Peers that came by an invitation",
                       MetricType::Gauge,
                       {Metric(std::ssize(status.peers) - by_hand, {})}});
+  families.push_back({"pqkx_suspended_peers",
+                      "Peers that are not served, since their files are missing or cannot be read",
+                      MetricType::Gauge,
+                      {Metric(status.suspended.size(), {})}});
   families.push_back({"pqkx_problems",
                       "Problems that `pqkx status` lists, apart from those of peers and files",
                       MetricType::Gauge,

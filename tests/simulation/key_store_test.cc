@@ -95,6 +95,48 @@ TEST_P(KeyStoreTest, PeersShareOneBudgetAndAreDroppedApart) {
   EXPECT_TRUE(Put(4, 10s));
 }
 
+TEST_P(KeyStoreTest, ASuspendedPeersKeysCountAndWaitForItUntilTheyExpire) {
+  EXPECT_TRUE(Put(1, 10s) && Put(2, 100s));
+  store.Suspend(peer);
+  time.RunFor(50s);
+  EXPECT_EQ(store.Unclaimed(peer), 1U);
+  store.Know({.name = "first"});
+  EXPECT_FALSE(Claim(1, 50s));
+  EXPECT_TRUE(Claim(2, 50s));
+}
+
+TEST_P(KeyStoreTest, ASuspendedPeersKeysCanBeWiped) {
+  Put(1, 100s).value();
+  store.Suspend(peer);
+  store.Drop(peer);
+  store.Know({.name = "first"});
+  EXPECT_FALSE(Claim(1, 1s));
+  EXPECT_EQ(etcd.Count("/keys/"), 0U);
+}
+
+TEST_P(KeyStoreTest, AnotherIdentityGetsNoKeyAndDestroysNoneThatIsShared) {
+  Put(1, 100s).value();
+  store.Forget(peer);
+  store.Know({.name = "first", .fingerprint = {{1}}});
+  EXPECT_FALSE(Claim(1, 1s));
+  EXPECT_EQ(store.Unclaimed(peer), 0U);
+  store.Forget(peer);
+  store.Know({.name = "first"});
+  EXPECT_EQ(static_cast<bool>(Claim(1, 2s)), GetParam() == "etcd");
+}
+
+TEST_P(KeyStoreTest, TheKeysOfANextIdentityGoWhenItIsWithdrawn) {
+  const Fingerprint next{{1}};
+  store.Know({.name = "first", .next_fingerprint = next});
+  Put(1, 100s).value();
+  store.Proved(peer, next);
+  Put(2, 100s).value();
+  store.Forget(peer);
+  store.Know({.name = "first"});
+  EXPECT_FALSE(Claim(2, 1s));
+  EXPECT_EQ(static_cast<bool>(Claim(1, 1s)), GetParam() == "etcd");
+}
+
 TEST_P(KeyStoreTest, AnotherPeersTreesTakeNothingFromAnApplicationsShare) {
   for (const uint8_t number : {1, 2, 3}) {
     store.Plant(PeerIdOf("second"), {{KeyId{{number}}}, start + 10s}, {.per_peer = 3, .in_all = 3},

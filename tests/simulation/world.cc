@@ -102,6 +102,12 @@ void Host::RemovePeer(const std::string& peer) {
   if (is_up()) node().ChangePeers({peer}, {});
 }
 
+config::Peer Host::SuspendPeer(const std::string& peer) {
+  config::Peer file = peers_.extract(peer).mapped();
+  if (is_up()) node().Suspend(file, "its file is missing");
+  return file;
+}
+
 void Host::EditPeer(const std::string& peer, const std::function<void(config::Peer&)>& edit) {
   config::Peer edited = peers_.at(peer);
   edit(edited);

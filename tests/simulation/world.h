@@ -27,6 +27,9 @@ class Host final : public server::Monitor, public exchange::PublicKeyCache, publ
   void SetPeer(const config::Peer& peer);
   void RemovePeer(const std::string& peer);
 
+  // Its file is missing until the next SetPeer, whose argument this returns.
+  config::Peer SuspendPeer(const std::string& peer);
+
   // Changes a peer's file.
   void EditPeer(const std::string& peer, const std::function<void(config::Peer&)>& edit);
 

@@ -51,6 +51,13 @@ struct PeerStatus {
   InstantKeyStatus instant_keys;
 };
 
+struct SuspendedPeer {
+  std::string name;
+  std::string fingerprint;
+  std::string reason;
+  uint32_t stored_keys = 0;
+};
+
 struct ReplicaStatus {
   std::string name;
   std::string fingerprint;
@@ -83,6 +90,7 @@ struct DaemonStatus {
   std::vector<std::string> trusted_proxies;
   std::optional<EtcdStatus> etcd;
   std::vector<ReplicaStatus> replicas;
+  std::vector<SuspendedPeer> suspended;
 };
 
 }  // namespace pqkx::client
