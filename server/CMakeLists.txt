@@ -35,6 +35,7 @@ add_library(pqkx_node STATIC
   node/audit.cc
   node/clone_watch.cc
   node/enrolment.cc
+  node/instant_keys.cc
   node/key_api.cc
   node/key_batch.cc
   node/key_watch.cc
@@ -42,8 +43,8 @@ add_library(pqkx_node STATIC
   node/node.cc
   node/pacer.cc
   node/peer.cc
-  node/peer_replicated.cc
-  node/peer_rotation.cc
+  node/rotating_key.cc
+  node/rotation_caller.cc
   node/responder_session.cc
   node/stream_table.cc
   store/key_counts.cc

@@ -6,28 +6,34 @@
 // that hears it knows that it has a twin, and rotates again on the same connection. One host never
 // returns to a connection that it has left, so then Bob knows too.
 //
-// A host with keepalive off keeps no connection. Its Offers carry a mark instead, which is new at
-// each start, and to which it likewise never returns.
+// A host with keepalive off keeps no connection. Its Offers carry a boot id instead, which is new
+// at each start, and to which it likewise never returns.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "common/async/clock.h"
 #include "pqkx/bytes.h"
+#include "pqkx/random.h"
 
 namespace pqkx::server {
+
+// Where a peer's rotation came from.
+struct Origin {
+  uint64_t connection;
+  Bytes boot_id;  // It may be empty.
+};
+
+Bytes NewBootId(Random& random);
 
 // Each alarm lasts for a key's `lifetime`, within which twins that still run raise it again.
 class CloneWatch {
  public:
-  // Bob has accepted a rotation. `mark` may be empty.
-  void Accepted(uint64_t connection, const Bytes& mark, async::Duration lifetime, async::Time now);
-
-  // Whether Bob should tell the stream of the rotation before. Hosts of version 0.1 rotate again
-  // each time that they are told, so this runs out before they have spent much.
-  bool MayTellDisplaced(async::Duration lifetime, async::Time now);
+  // Bob has accepted a rotation. True if that raises the alarm.
+  bool Accepted(const Origin& origin, async::Duration lifetime, async::Time now);
 
   // Alice has been told. Returns how long she should wait before she takes the key back.
   async::Duration Displaced(async::Duration lifetime, async::Time now);
@@ -35,7 +41,7 @@ class CloneWatch {
   // Alice's stream has ended for another reason. Bob may have restarted, and forgotten the twins.
   void StreamLost() { bob_was_shown_ = false; }
 
-  bool peer_is_cloned(async::Time now) const { return now < peer_cloned_until_; }
+  std::string_view Fault(async::Time now) const;  // Empty unless an alarm lasts.
   bool this_host_is_cloned(async::Time now) const { return now < this_host_cloned_until_; }
 
  private:
@@ -66,12 +72,10 @@ class CloneWatch {
   };
 
   Trail<uint64_t> connections_;
-  Trail<Bytes> marks_;
+  Trail<Bytes> boot_ids_;
   async::Time peer_cloned_until_ = async::Time::min();
   async::Time this_host_cloned_until_ = async::Time::min();
   bool bob_was_shown_ = false;
-  int notices_left_ = 0;
-  async::Time notices_renewed_ = async::Time::min();
 };
 
 }  // namespace pqkx::server

@@ -39,7 +39,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
     const size_t at_once =
         kHandshakesAtOnce / std::clamp<size_t>(calls_.use_count(), 1, kHandshakesAtOnce);
     while (done_ && !reserving_ && started_ < count_ && started_ - keys_.size() < at_once) {
-      !fresh_ && peer_->NeedsLeaves() ? ReserveLeaves() : StartOne();
+      !fresh_ && peer_->instant_keys.NeedsLeaves() ? ReserveLeaves() : StartOne();
     }
     if (keys_.size() == count_) Finish(std::move(keys_));
   }
@@ -47,7 +47,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
  private:
   void ReserveLeaves() {
     reserving_ = true;
-    peer_->ReserveLeaves([weak = weak_from_this()](const Status& reserved) {
+    peer_->instant_keys.ReserveLeaves([weak = weak_from_this()](const Status& reserved) {
       const auto self = weak.lock();
       if (!self) return;
       self->reserving_ = false;
@@ -59,7 +59,7 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
     ++started_;
     Result<Key> instant = fresh_
                               ? Error(Reason::kFailedPrecondition, "a fresh key needs a handshake")
-                              : peer_->MakeKey(request_);
+                              : peer_->instant_keys.Make(request_);
     if (instant) return keys_.push_back({*std::move(instant), /*attempts=*/0, /*instant=*/true});
     if (peer_->config().endpoints.empty()) {
       return Finish(Error(Reason::kFailedPrecondition, "peer ", Quoted(peer_->config().name),

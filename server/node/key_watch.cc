@@ -8,7 +8,7 @@ namespace pqkx::server {
 namespace {
 
 std::optional<Key> HandOutRotatingKey(const WatchGrant& grant, const Peer& peer) {
-  const Rotation::InForce* key = peer.rotating_key();
+  const Rotation::InForce* key = peer.rotating_key.current();
   if (key == nullptr) return std::nullopt;
   const KeyUse& use = grant.use;
   grant.node.audit().Granted(grant.caller, "watch", {peer.config().name, use.label},
@@ -24,16 +24,20 @@ void Revoke(const WatchGrant& grant, Watcher& watcher, const Error& why) {
 
 }  // namespace
 
-void KeyWatch::Start(const std::shared_ptr<Watcher>& watcher) {
+void KeyWatch::Start(Watcher& watcher) {
   if (!grant_.caller.app.empty()) {
-    app_changes_ = grant_.node.apps().changes().Add([this, &watcher = *watcher](const auto& app) {
+    app_changes_ = grant_.node.apps().changes().Add([this, &watcher](const auto& app) {
       const Status allowed = app == grant_.caller.app ? Authorize() : Status();
       if (allowed) return;
       watcher.Changed();
       Revoke(grant_, watcher, allowed.error());
     });
   }
-  peer_->Watch(watcher);
+  key_changes_ = peer_->rotating_key.changes.Add([this, &watcher](const std::string& /*peer*/) {
+    watcher.Changed();
+    if (const Status open = peer_->CheckOpen(); !open) watcher.End(open.error());
+  });
+  watcher.Changed();
 }
 
 std::optional<Key> KeyWatch::Current() const {
@@ -65,7 +69,8 @@ std::vector<PeerKey> FleetWatch::TakeChanges(size_t most) {
     const bool present = peer != grant_.node.peers().end() && Sees(last_taken_);
     if (gone_.erase(last_taken_) == 0 && present) {
       told_.insert(last_taken_);
-      changes.push_back({last_taken_, HandOutRotatingKey(grant_, *peer->second)});
+      changes.push_back({last_taken_, HandOutRotatingKey(grant_, *peer->second), /*removed=*/false,
+                         peer->second->config().fingerprint.ToHex()});
     } else if (told_.erase(last_taken_) > 0) {
       changes.push_back({.peer = last_taken_, .removed = true});
       if (present) used_again.insert(last_taken_);

@@ -8,6 +8,12 @@
 
 namespace pqkx::server {
 
+// A stream that follows rotating keys.
+class Watcher : public Stream {
+ public:
+  virtual void Changed() = 0;
+};
+
 // A watch that has been allowed.
 struct WatchGrant {
   Node& node;
@@ -23,7 +29,7 @@ class KeyWatch {
       : grant_(std::move(grant)), peer_(std::move(peer)) {}
 
   // Tells `watcher` of the state now, and then of each change. The watcher must own this.
-  void Start(const std::shared_ptr<Watcher>& watcher);
+  void Start(Watcher& watcher);
 
   std::optional<Key> Current() const;
 
@@ -32,6 +38,7 @@ class KeyWatch {
 
   WatchGrant grant_;
   std::shared_ptr<Peer> peer_;
+  async::Handle key_changes_;
   async::Handle app_changes_;
 };
 
@@ -39,6 +46,7 @@ struct PeerKey {
   std::string peer;
   std::optional<Key> key;
   bool removed = false;
+  std::string fingerprint;
 };
 
 // The same for every peer that the caller may see and that matches `use.peer`, as they come and go.

@@ -47,9 +47,11 @@ void Node::ChangePeers(const std::vector<std::string>& removed,
   for (const config::Peer& config : changed) {
     std::shared_ptr<Peer>& peer = peers_[config.name];
     const bool is_new = !peer;
-    if (is_new) peer = std::make_shared<Peer>(shared_, config);
-    if (const auto suspension = suspended_.extract(config.name)) {
-      peer->Resume(*suspension.mapped().peer);
+    if (is_new) {
+      const auto before = suspended_.extract(config.name);
+      peer = std::make_shared<Peer>(shared_, config, before ? before.mapped().peer.get() : nullptr);
+      if (before)
+        environment().monitor.Log(Monitor::Level::kInfo, "peer ", config.name, ": resumed");
     }
     peer->Configure(config);
     if (is_new) shared_.peer_changes.Tell(config.name);
@@ -66,7 +68,7 @@ void Node::Suspend(const config::Peer& config, std::string why) {
   std::shared_ptr<Peer> peer = ServedOrSuspended(name);
   const Error error = Suspended(name, why);
   if (!peer) {  // Other replicas may have stored keys for it, which a removal must find.
-    peer = std::make_shared<Peer>(shared_, config);
+    peer = std::make_shared<Peer>(shared_, config, nullptr);
     peer->Configure(config);
     peer->Close(error);
   }
@@ -124,7 +126,7 @@ void Node::SetIdentity(Identity identity) {
   shared_.identity = std::move(identity);
   environment().monitor.Log(Monitor::Level::kInfo, "this host now has the identity ",
                             shared_.identity.fingerprint().ToHex());
-  for (const auto& [name, peer] : peers_) peer->OwnIdentityChanged();
+  for (const auto& [name, peer] : peers_) peer->rotation_caller.OwnIdentityChanged();
 }
 
 async::Handle Node::Enrol(Applicant applicant, async::Callback<Status> done) {
@@ -145,7 +147,7 @@ void Node::set_refresh(std::function<void(std::string_view name)> refresh) {
 }
 
 void Node::RetryNow() {
-  for (const auto& [name, peer] : peers_) peer->RetryNow();
+  for (const auto& [name, peer] : peers_) peer->rotation_caller.RetryNow();
 }
 
 void Node::Close() {
@@ -172,7 +174,7 @@ Status Node::CheckServing() const {
 }
 
 void Node::ReplicaChanged() {
-  for (const auto& [name, peer] : peers_) peer->ReplicaChanged();
+  for (const auto& [name, peer] : peers_) peer->rotation_caller.ReplicaChanged();
   serving_changes_.Tell("");
 }
 

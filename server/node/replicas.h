@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pqkx/identity.h"
+#include "server/node/clone_watch.h"
 #include "server/node/key_store.h"
 
 namespace pqkx::server {
@@ -11,13 +12,9 @@ struct SharedRotation {
   SessionSecret secret;
   async::Time since;
   async::Time expires;
-  bool from_peer = false;
   Fingerprint proved;
   std::optional<PlantedTree> own_tree;
-
-  // For CloneWatch, if it is from the peer.
-  uint64_t connection = 0;
-  Bytes mark;
+  std::optional<Origin> from_peer;
 };
 
 // Of a tree, for one replica alone to make keys from.
@@ -26,7 +23,7 @@ struct Leaves {
   uint32_t count;
 };
 
-// The other direction is Node::ReplicaChanged, and Peer's AdoptRotation and DoubtRotation.
+// The other direction is Node::ReplicaChanged, and RotatingKey's Adopt and HearMaybeRestarted.
 // Callbacks run on the executor.
 class Replicas {
  public:
@@ -54,7 +51,7 @@ class Replicas {
   virtual void Commit(const PeerId& peer, Proposal proposal, async::Callback<Status> done) = 0;
 
   // Tells the others that the peer may have lost the rotation in force, and why if that is known.
-  virtual void Doubt(const PeerId& peer, std::string error) = 0;
+  virtual void TellMaybeRestarted(const PeerId& peer, std::string error) = 0;
 
   virtual void Reserve(const PeerId& peer, const KeyId& rotation, async::Time expires,
                        async::Callback<Result<Leaves>> done) = 0;

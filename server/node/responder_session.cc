@@ -181,18 +181,20 @@ Status ResponderSession::Enrol(const Confirmed& confirmed, const KeyRequest& req
 
 void ResponderSession::AcceptRotation(const std::shared_ptr<Peer>& peer, Confirmed& confirmed,
                                       const KeyRequest& request, async::Callback<Status> done) {
-  peer->AcceptRotation({std::move(confirmed.secret), *std::move(confirmed.trees), request,
-                        handshake_->answered, handshake_->revision, connection_->id,
-                        std::move(confirmed.offer_payload), shared_from_this()},
-                       [self = shared_from_this(), peer, lifetime = request.lifetime(),
-                        done = std::move(done)](const Status& accepted) {
-                         if (accepted) self->HoldRotation(peer, lifetime);
-                         done(accepted);
-                       });
+  RotatingKey::Arrival arrival{std::move(confirmed.secret), *std::move(confirmed.trees), request,
+                               handshake_->answered, handshake_->revision};
+  arrival.origin = {connection_->id, std::move(confirmed.offer_payload)};
+  arrival.stream = shared_from_this();
+  peer->rotating_key.Accept(std::move(arrival),
+                            [self = shared_from_this(), peer, lifetime = request.lifetime(),
+                             done = std::move(done)](const Status& accepted) {
+                              if (accepted) self->HoldRotation(peer, lifetime);
+                              done(accepted);
+                            });
 }
 
 void ResponderSession::HoldRotation(const std::shared_ptr<Peer>& peer, async::Duration lifetime) {
-  if (closed_) return peer->StreamEnded(*this);
+  if (closed_) return peer->rotating_key.StreamEnded(*this);
   rotating_peer_ = peer;
   if (!std::exchange(rotation_lifetime_, lifetime)) ++connection_->rotations;
 }
@@ -228,7 +230,7 @@ void ResponderSession::Close(const Status& status) {
                             std::nullopt);
   }
   if (rotation_lifetime_) --connection_->rotations;
-  if (const auto peer = rotating_peer_.lock()) peer->StreamEnded(*this);
+  if (const auto peer = rotating_peer_.lock()) peer->rotating_key.StreamEnded(*this);
   std::exchange(stream_, nullptr)->Close(status);
 }
 

@@ -24,12 +24,11 @@ SharedRotation RotationOf(const Opened& opened) {
   const ByteView secrets = opened.secret.Expose();
   SessionSecret::Value value;
   std::ranges::copy(secrets.first(kSecretSize), value.Expose().begin());
-  SharedRotation rotation{.secret = SessionSecret(std::move(value)),
-                          .since = opened.TimeAt(facts.since()),
-                          .expires = opened.expires(),
-                          .from_peer = facts.from_peer(),
-                          .connection = facts.connection(),
-                          .mark = {facts.mark().begin(), facts.mark().end()}};
+  SharedRotation rotation{SessionSecret(std::move(value)), opened.TimeAt(facts.since()),
+                          opened.expires()};
+  if (facts.from_peer()) {
+    rotation.from_peer = {facts.connection(), {facts.mark().begin(), facts.mark().end()}};
+  }
   std::ranges::copy(facts.proved(), rotation.proved.bytes.begin());
   if (secrets.size() > kSecretSize) {
     rotation.own_tree = PlantedTree{{rotation.secret.id()}, opened.TimeAt(facts.tree_expires())};
@@ -79,11 +78,13 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
 
   records::Facts& facts = draft->facts;
   facts.set_since(draft->key->Offset(rotation.since));
-  facts.set_from_peer(rotation.from_peer);
+  facts.set_from_peer(rotation.from_peer.has_value());
   facts.set_proved(std::string(AsText(rotation.proved.bytes)));
   if (rotation.own_tree) facts.set_tree_expires(draft->key->Offset(rotation.own_tree->expires));
-  facts.set_connection(rotation.connection ^ connection_mask_);
-  facts.set_mark(std::string(AsText(rotation.mark)));
+  if (const auto& origin = rotation.from_peer) {
+    facts.set_connection(origin->connection ^ connection_mask_);
+    facts.set_mark(std::string(AsText(origin->boot_id)));
+  }
   facts.set_writer(cluster_.ledger.lease());
 
   const std::string peer_name = *store_.pairs().NameOf(peer);
@@ -97,7 +98,7 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
   co_return Error(Reason::kAborted, "a newer rotation has overtaken this one");
 }
 
-void Rotations::Doubt(const PeerId& peer, std::string error) {
+void Rotations::TellMaybeRestarted(const PeerId& peer, std::string error) {
   if (store_.pairs().NameOf(peer) == nullptr) return;
   const std::string rotation = kRotations / *store_.pairs().NameOf(peer);
   const std::string name = kDoubts / *store_.pairs().NameOf(peer);
@@ -167,20 +168,22 @@ void Rotations::Show(const std::string& name) {
   const auto found = node_->peers().find(name);
   if (found == node_->peers().end()) return;
   const std::shared_ptr<Peer> peer = found->second;
+  RotatingKey& key = peer->rotating_key;
   const PeerId id = PeerIdOf(name);
   const Ledger& ledger = cluster_.ledger;
 
   const std::optional<Opened> rotation = store_.pairs().Open(id, ledger.Find(kRotations / name));
   if (rotation && cluster_.Now() < rotation->expires()) {
     const LeaseId writer = rotation->facts.writer();
-    peer->AdoptRotation(RotationOf(*rotation), writer == ledger.lease());
+    key.Adopt(RotationOf(*rotation), writer == ledger.lease());
     ledger.Find(kMembers / std::to_string(writer)) ? void(writers_[name] = writer)
-                                                   : peer->DoubtRotation("");
+                                                   : key.HearMaybeRestarted("");
   } else if (!rotation) {
-    peer->AdoptRotation(std::nullopt, /*from_this_replica=*/false);
+    key.Adopt(std::nullopt, /*from_this_replica=*/false);
   }
-  const std::optional<Opened> doubt = store_.pairs().Open(id, ledger.Find(kDoubts / name));
-  if (doubt && doubt->facts.writer() != ledger.lease()) peer->DoubtRotation(doubt->facts.error());
+  const std::optional<Opened> notice = store_.pairs().Open(id, ledger.Find(kDoubts / name));
+  if (notice && notice->facts.writer() != ledger.lease())
+    key.HearMaybeRestarted(notice->facts.error());
 }
 
 }  // namespace pqkx::server::replica

@@ -17,7 +17,7 @@ class Rotations final : public Replicas {
   bool starts_rotations() const override { return cluster_.is_oldest(); }
   Revision revision() const override { return cluster_.ledger.revision(); }
   void Commit(const PeerId& peer, Proposal proposal, async::Callback<Status> done) override;
-  void Doubt(const PeerId& peer, std::string error) override;
+  void TellMaybeRestarted(const PeerId& peer, std::string error) override;
   void Reserve(const PeerId& peer, const KeyId& rotation, async::Time expires,
                async::Callback<Result<Leaves>> done) override;
 
@@ -36,7 +36,7 @@ class Rotations final : public Replicas {
   std::vector<async::Handle> following_;
   std::set<std::string> new_peers_;
   async::Timer show_new_peers_{cluster_.executor};
-  std::map<std::string, LeaseId> writers_;  // Of each pair's rotation, until there is a doubt.
+  std::map<std::string, LeaseId> writers_;  // Of each pair's rotation, until that replica goes.
 };
 
 }  // namespace pqkx::server::replica

@@ -44,7 +44,7 @@ class KeyStream final : public WatchStream<v1::WatchKeyRequest, v1::WatchKeyResp
 
   void Follow(Result<KeyWatch> watch) {
     if (!watch) return End(watch.error());
-    watch_.emplace(*std::move(watch)).Start(shared_from_this());
+    watch_.emplace(*std::move(watch)).Start(*this);
   }
 
  private:
@@ -78,6 +78,7 @@ class FleetStream final : public WatchStream<v1::WatchKeysRequest, v1::WatchKeys
       v1::PeerKey& message = *response.add_changes();
       message.set_peer(change.peer);
       message.set_removed(change.removed);
+      message.set_fingerprint(change.fingerprint);
       if (change.key) lent.Put(*message.mutable_key(), *change.key);
     }
     response.set_more(watch_->has_changes());
@@ -113,7 +114,7 @@ void Fill(v1::ListPeersResponse& response, const std::vector<std::shared_ptr<Pee
     info.set_name(peer->config().name);
     info.set_fingerprint(peer->config().fingerprint.ToHex());
     info.set_can_create(peer->CanCreateKeys());
-    info.set_has_rotating_key(peer->rotating_key() != nullptr);
+    info.set_has_rotating_key(peer->rotating_key.current() != nullptr);
   }
 }
 

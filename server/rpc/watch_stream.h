@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "server/node/peer.h"
+#include "server/node/key_watch.h"
 #include "server/rpc/call.h"
 
 namespace pqkx::server {

@@ -156,8 +156,8 @@ TEST_F(Apps, EveryNarrowingEndsItsWatchesAndNoOthers) {
     auto watch = hub_.api().Watch(kBilling, {"sensor", "billing"});
     auto others_watch = hub_.api().Watch(kOrders, {"sensor", "orders"});
     auto fleet = hub_.api().WatchAll(kBilling, {"", "billing"});
-    watch->Start(one);
-    others_watch->Start(other);
+    watch->Start(*one);
+    others_watch->Start(*other);
     fleet->Start(all);
     ASSERT_TRUE(watch->Current());
 

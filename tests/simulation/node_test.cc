@@ -27,7 +27,7 @@ TEST_F(Rules, WatchersAreToldWhenTheKeyOfAStoppedPeerExpires) {
   sensor_.Kill();
   const auto watcher = std::make_shared<CountingWatcher>();
   server::KeyWatch watch = hub_.api().Watch({"test"}, {"sensor", "tunnel"}).value();
-  watch.Start(watcher);
+  watch.Start(*watcher);
   Run(60s);
   EXPECT_TRUE(watch.Current());
   EXPECT_EQ(watcher->changes, 1);

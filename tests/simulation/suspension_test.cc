@@ -19,7 +19,7 @@ TEST_F(Suspension, NoKeyIsMadeClaimedOrWatchedAndTheStatusSaysWhy) {
   ASSERT_TRUE(AgreeWithin(1s));
   const auto watcher = std::make_shared<EndWatcher>();
   server::KeyWatch watch = hub_.api().Watch({"test"}, {"sensor", "tunnel"}).value();
-  watch.Start(watcher);
+  watch.Start(*watcher);
 
   hub_.SuspendPeer("sensor");
   const std::string why = "peer 'sensor' is suspended: its file is missing";
