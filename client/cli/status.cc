@@ -99,9 +99,11 @@ Json ReplicasJson(const client::DaemonStatus& status) {
 
 void AddReplicaRows(const client::DaemonStatus& status, output::Table& table) {
   const client::EtcdStatus& etcd = *status.etcd;
-  table.AddRow({"etcd", etcd.serving ? fmt::format("{}, version {}, {:.1f} MB", etcd.endpoint,
-                                                   etcd.version, etcd.size_bytes / 1e6)
-                                     : etcd.endpoint + ", not in step"});
+  // Under its access control, etcd may refuse to tell its version and size.
+  const std::string facts = etcd.version.empty() ? ""
+                                                 : fmt::format(", version {}, {:.1f} MB",
+                                                               etcd.version, etcd.size_bytes / 1e6);
+  table.AddRow({"etcd", etcd.endpoint + (etcd.serving ? facts : ", not in step")});
   for (const client::ReplicaStatus& replica : status.replicas) {
     table.AddRow({"replica", replica.name + (replica.self ? ", this one" : "") +
                                  (replica.ready ? "" : ", not ready") +

@@ -111,8 +111,7 @@ class HandshakeCall final : public Call {
     report_.confirm_sent = true;
     const std::optional<KeyRequest>& request = options_.key_request;
     if (request && request->rotation) longest_silence_ = request->lifetime();
-    const Status done = co_await RoundTrip(Request::Step::kConfirm, Response::Step::kDone);
-    if (!done) co_return ExplainRefusal(done.error());
+    PQKX_CO_TRY(co_await RoundTrip(Request::Step::kConfirm, Response::Step::kDone));
     report_.secret = work_->alice.ReceiveDone(work_->noise);
     co_return report_.secret ? Status() : report_.secret.error();
   }
@@ -126,17 +125,6 @@ class HandshakeCall final : public Call {
     const std::function<bool()> done = [&] { return released->has_value(); };
     PQKX_CO_TRY(co_await AwaitOwnWork(done));
     co_return **released;
-  }
-
-  Error ExplainRefusal(const Error& error) const {
-    if (!options_.key_request) return error;
-    const bool enrols = options_.key_request->enrolment != nullptr;
-    // A release without invitations turns a stranger away before it reads her request.
-    const bool unread =
-        enrols && error.message().find("is not that of a configured peer") != std::string::npos;
-    if (!unread && !error.message().ends_with(kUnknownFieldEnding)) return error;
-    return Error(Reason::kUnimplemented, endpoint(), ": this peer needs an upgrade for ",
-                 enrols ? "invitations" : "instant keys");
   }
 
   // Bob may hold the key by then, and a second handshake would make another.

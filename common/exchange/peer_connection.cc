@@ -15,10 +15,6 @@ constexpr std::chrono::days kSmallSegmentsFor{1};  // The silence may have had a
 
 constexpr size_t kMostAddressesRemembered = 16;
 
-// Only a new stream shows that a daemon has retired the connection. One of version 0.1 cuts the old
-// streams 30 s later, even in mid-handshake. A new stream costs no round trip.
-constexpr std::chrono::seconds kLongestStreamReuse{20};
-
 // By then a good link has answered the ping, so that one wake-up serves a whole keepalive period.
 constexpr std::chrono::seconds kUsualPingTime{1};
 
@@ -111,11 +107,7 @@ bool PeerConnection::ShrinkSegments() {
 int PeerConnection::segment_bytes() const { return kSegmentBytes[segment_step_]; }
 
 OpenStream PeerConnection::TakeStream(const std::shared_ptr<Channel>& channel) {
-  const async::Time now = executor_.Now();
-  if (options_.keepalive.count() == 0) {
-    std::erase_if(idle_, [&](const auto& idle) { return now - idle.opened > kLongestStreamReuse; });
-  }
-  if (idle_.empty() || channel != dialed_.channel) return {channel, channel->OpenStream(), now};
+  if (idle_.empty() || channel != dialed_.channel) return {channel, channel->OpenStream()};
   OpenStream taken = std::move(idle_.back());
   idle_.pop_back();
   return taken;

@@ -15,7 +15,6 @@ namespace pqkx::exchange {
 struct OpenStream {
   std::shared_ptr<Channel> channel;
   std::unique_ptr<InitiatorStream> stream;
-  async::Time opened;
 };
 
 class PeerConnection {

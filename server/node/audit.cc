@@ -6,8 +6,8 @@ namespace pqkx::server {
 namespace {
 
 // Every user of the host can open an application's socket, and must not be able to fill the disk.
-constexpr size_t kMostStrangersLines = 100;
-constexpr std::chrono::minutes kStrangersPeriod{1};
+constexpr size_t kMostUnauthorizedLines = 100;
+constexpr std::chrono::minutes kUnauthorizedPeriod{1};
 
 // What a caller typed cannot pass for another field.
 std::string AuditField(std::string_view text) {
@@ -51,25 +51,25 @@ void Audit::Granted(const Caller& caller, std::string_view call, const KeyUse& u
 void Audit::Refused(const Caller& caller, std::string_view call, const KeyUse& use,
                     const Error& error, std::span<const KeyId> ids) {
   if (!sink_) return;
-  const bool is_stranger = !apps_.Find(caller);
+  const bool unauthorized = !apps_.Find(caller);
   for (size_t i = 0; i < std::max<size_t>(ids.size(), 1); ++i) {
-    if (is_stranger && !HasRoomForAStranger()) return;
+    if (unauthorized && !HasRoomForUnauthorized()) return;
     sink_(AuditLine(OutcomeOf(error), caller, call, use,
                     ids.empty() ? std::nullopt : std::optional(ids[i])));
   }
 }
 
-bool Audit::HasRoomForAStranger() {
+bool Audit::HasRoomForUnauthorized() {
   if (executor_.Now() >= period_end_) {
-    period_end_ = executor_.Now() + kStrangersPeriod;
-    strangers_lines_ = 0;
+    period_end_ = executor_.Now() + kUnauthorizedPeriod;
+    unauthorized_lines_ = 0;
   }
-  if (strangers_lines_ == kMostStrangersLines) {
+  if (unauthorized_lines_ == kMostUnauthorizedLines) {
     sink_(
         "too many refusals of users at sockets that are not theirs; the rest of this minute's "
         "are left out");
   }
-  return ++strangers_lines_ <= kMostStrangersLines;
+  return ++unauthorized_lines_ <= kMostUnauthorizedLines;
 }
 
 }  // namespace pqkx::server

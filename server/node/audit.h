@@ -31,13 +31,13 @@ class Audit {
                std::span<const KeyId> ids = {});
 
  private:
-  bool HasRoomForAStranger();
+  bool HasRoomForUnauthorized();
 
   const async::Executor& executor_;
   const AppTable& apps_;
   async::Callback<const std::string&> sink_;
   async::Time period_end_ = async::Time::min();
-  size_t strangers_lines_ = 0;  // In this period, with those left out.
+  size_t unauthorized_lines_ = 0;  // In this period, with those left out.
 };
 
 }  // namespace pqkx::server

@@ -67,7 +67,7 @@ class Node {
   Subscribers& serving_changes() { return serving_changes_; }
 
   Result<std::shared_ptr<Peer>> FindPeer(std::string_view name);
-  std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null for a stranger.
+  std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null if it is unknown.
 
   // FindPeer does this itself. With no name it applies any change that is known of.
   void RefreshPeers(std::string_view name) const { shared_.refresh(name); }

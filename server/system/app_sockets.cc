@@ -12,9 +12,9 @@ namespace pqkx::server {
 namespace {
 
 constexpr size_t kMostAppConnections = 128;
-constexpr size_t kMostStrangersConnections = 16;
+constexpr size_t kMostUnauthorizedConnections = 16;
 constexpr size_t kMostIdleServers = 4;
-constexpr int kStrangersStreams = 8;
+constexpr int kUnauthorizedStreams = 8;
 constexpr int kSpareStreams = 64;  // So that a caller past its limit hears why, and does not wait.
 constexpr std::chrono::seconds kTimeToHearOfRemoval{1};
 
@@ -93,7 +93,7 @@ Result<std::unique_ptr<Listener>> AppSockets::Listen(const std::string& name) {
   return Listener::OnUnixSocket(reactor_, path, Listener::Access::kAnybody);
 }
 
-// Strangers are counted apart, so they cannot keep the application out.
+// Unauthorized accounts are counted apart, so they cannot keep the application out.
 bool AppSockets::Accept(Socket& socket, int fd) {
   const std::optional<config::Account> account = AccountOfCaller(fd);
   struct stat file{};
@@ -107,7 +107,7 @@ bool AppSockets::Accept(Socket& socket, int fd) {
     if (socket.app.Admits(*server->caller.account) == admitted) open += server->connections.size();
     idle += server->connections.empty();
   }
-  if (open >= (admitted ? kMostAppConnections : kMostStrangersConnections)) {
+  if (open >= (admitted ? kMostAppConnections : kMostUnauthorizedConnections)) {
     if (admitted && socket.full_log.Allow(reactor_.Now())) {
       spdlog::warn("application {}: refused a connection, since it has {}", socket.app.name, open);
     }
@@ -137,7 +137,7 @@ AppSockets::Server& AppSockets::ServerFor(Socket& socket, const config::Account&
   const auto erase = [this, server] { servers_.erase(server); };
   server->rpc = RpcServer::ForApplication(
       loop_, node_, server->caller,
-      admitted ? limits_.app_calls + limits_.app_watches + kSpareStreams : kStrangersStreams,
+      admitted ? limits_.app_calls + limits_.app_watches + kSpareStreams : kUnauthorizedStreams,
       async::OnDrop([&reactor = reactor_, erase] { reactor.Post(erase); }));
   return *socket.servers.emplace_back(&*server);
 }

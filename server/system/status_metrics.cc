@@ -84,6 +84,7 @@ void AddReplicaMetrics(const client::DaemonStatus& status,
       std::ranges::count(status.replicas, true, &client::ReplicaStatus::ready));
   add("pqkx_etcd_revision", "The last change in etcd that this replica has seen",
       status.etcd->revision);
+  if (status.etcd->size_bytes == 0) return;
   add("pqkx_etcd_size_bytes", "The database of the member that this replica uses",
       status.etcd->size_bytes);
 }

@@ -3,15 +3,17 @@
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from etcds import Hub
-from fleet import claims, invite, join, new_key, peer_status, wait_for_key
+from fleet import claims, invite, join, new_key, wait_for_key
 from harness import BUILD, build_outside, install, wait_until
 
 RELEASED_SOURCE = Path(os.environ["PQKX_RELEASED_SOURCE"])
 RELEASED_BUILD = Path(os.environ["PQKX_RELEASED_BUILD"]).resolve()
+FIRST_BUILD = Path(os.environ["PQKX_FIRST_BUILD"]).resolve()
 
 SETTINGS = """version = 1
 allow = "standard,saber"
@@ -42,6 +44,14 @@ int main(int, char** argv) {
 )
 def mixed(request, new_host):
     """Alice and Bob, one of each version, with no daemon yet."""
+    return new_host("alice", build=request.param[0]), new_host("bob", build=request.param[1])
+
+
+@pytest.fixture(
+    params=[(FIRST_BUILD, BUILD), (RELEASED_BUILD, BUILD), (BUILD, RELEASED_BUILD)],
+    ids=["first-writes", "released-writes", "this-writes"],
+)
+def writer_and_reader(request, new_host):
     return new_host("alice", build=request.param[0]), new_host("bob", build=request.param[1])
 
 
@@ -79,8 +89,8 @@ def contains(newer, older):
 
 
 def assert_both_print_the_same(hosts, *command):
-    printed = {host.bin.parent: host.json(*command) for host in hosts}
-    assert contains(printed[BUILD], printed[RELEASED_BUILD]), printed
+    older, newer = sorted(hosts, key=lambda host: host.bin.parent == BUILD)
+    assert contains(newer.json(*command), older.json(*command))
 
 
 @pytest.mark.parametrize("scheme", ["x-wing", "ml-kem-768", "ntru-robust-1024"])
@@ -119,62 +129,29 @@ def test_one_rotates_with_the_other_and_again_after_its_restart(mixed):
     wait_for_common_keys(2)
 
 
-def test_instant_keys_ask_a_released_peer_to_upgrade_and_all_else_works(new_host):
-    hub, pi = new_host("hub", build=RELEASED_BUILD).start(), new_host("pi").start()
-    hub.add_peer(pi)
-    pi.add_peer(hub, "--rotate", "1h", "--instant")
+def test_one_joins_the_other_and_each_claims_the_instant_keys_of_the_other(mixed):
+    hub, pi = (host.start() for host in mixed)
+    join(pi, invite(hub, "--instant")["token"])
     wait_for_key(hub, pi)
-    assert "needs an upgrade for instant keys" in pi.pqkx("status", "--check", status=1).stderr
-    key = new_key(pi, hub)
-    assert not key["instant"]
-    assert claims(hub, pi, key)
-
-    hub.daemon.stop()
-    hub.bin = pi.bin
-    hub.start()
-    wait_until(lambda: peer_status(pi, "hub")["instant_keys"]["ready"], "instant keys")
-    pi.pqkx("status", "--check")
+    for maker, claimer in (pi, hub), (hub, pi):
+        key = new_key(maker, claimer)
+        assert key["instant"]
+        assert claims(claimer, maker, key)
 
 
-def test_the_new_commands_ask_a_released_daemon_to_upgrade(new_host):
-    hub, pi = new_host("hub").start(), new_host("pi").start()
-    token = invite(hub)["token"]
-    hub.daemon.stop()
-    hub.bin = RELEASED_BUILD / "bin"
-    hub.start().bin = pi.bin
-    assert "needs an upgrade for invitations" in join(pi, token, status=1).stderr
-
-    hub.add_peer(pi)
-    pi.add_peer(hub)
-    assert "needs an upgrade for invitations" in join(pi, token, status=1).stderr
-    old = hub.fingerprint
-    hub.pqkx("init", "--next")
-    for command in [
-        ["invite", "--endpoint", hub.address],
-        ["init", "--switch"],
-        ["peer", "set", "pi", "--instant"],
-        ["peer", "set", "pi", "--next-fingerprint", "a" * 64],
-        ["peer", "set", "pi", "--expect-rotation"],
-        ["peer", "add", "other", "--fingerprint", "b" * 64, "--endpoint", "a.test,b.test"],
-    ]:
-        assert "upgrade" in hub.pqkx(*command, status=1).stderr
-    hub.pqkx("peer", "add", "gone", "--fingerprint", "c" * 64)
-    hub.pqkx("peer", "remove", "gone")
-    assert [peer["name"] for peer in hub.json("status")["peers"]] == ["pi"]
-    assert hub.fingerprint == old
-    assert claims(pi, hub, new_key(hub, pi, "--fresh"))
+def test_keys_go_on_when_one_retires_the_connection_of_the_other(mixed):
+    alice, bob = mixed
+    bob.dir.mkdir(exist_ok=True)
+    (bob.dir / "pqkxd.toml").write_text("[limits]\nconnection_age_seconds = 1\n")
+    bob.start().add_peer(alice)
+    alice.start().add_peer(bob)
+    for _ in range(4):
+        assert claims(bob, alice, new_key(alice, bob))
+        time.sleep(0.7)
 
 
-def test_a_released_daemon_rotates_with_a_hub_that_its_host_has_joined(new_host):
-    hub, pi = new_host("hub").start(), new_host("pi", build=RELEASED_BUILD).start()
-    pi.bin = hub.bin
-    assert "upgrade" in join(pi, invite(hub, "--instant")["token"], status=1).stderr
-    join(pi, invite(hub)["token"])
-    wait_for_key(hub, pi)
-
-
-def test_one_takes_over_the_folder_of_the_other(mixed, new_host):
-    writer, reader = mixed
+def test_one_takes_over_the_folder_of_the_other(writer_and_reader, new_host):
+    writer, reader = writer_and_reader
     hub = new_host("hub").start()
     hub.add_peer(writer)
     writer.add_peer(hub, "--rotate", "90s", "--scheme", "x-wing", "--wireguard", TUNNEL)
@@ -184,16 +161,16 @@ def test_one_takes_over_the_folder_of_the_other(mixed, new_host):
     assert writer.daemon.stop() == 0
     shutil.copytree(writer.dir, reader.dir)
 
-    assert_both_print_the_same(mixed, "id")
-    assert_both_print_the_same(mixed, "peer", "list")
+    assert_both_print_the_same(writer_and_reader, "id")
+    assert_both_print_the_same(writer_and_reader, "peer", "list")
     reader.start()
     assert "saber" in reader.json("status")["schemes"]
     assert "kyber-768" not in reader.json("status")["schemes"]
     wait_until(lambda: rotating_key_id(reader) == rotating_key_id(hub) != old_key, "a new key")
 
 
-def test_the_program_of_one_drives_the_daemon_of_the_other(mixed):
-    alice, bob = mixed
+def test_the_released_program_drives_this_daemon(new_host):
+    alice, bob = new_host("alice"), new_host("bob", build=RELEASED_BUILD)
     bob.start().add_peer(alice)
     alice.start().bin = bob.bin
     alice.add_peer(bob)
@@ -205,8 +182,8 @@ def test_the_program_of_one_drives_the_daemon_of_the_other(mixed):
     assert "the daemon has" not in alice.pqkx("check", status=None).stdout
 
 
-def test_one_reports_on_the_results_of_the_other(mixed):
-    writer, reader = mixed
+def test_one_reports_on_the_results_of_the_other(writer_and_reader):
+    writer, reader = writer_and_reader
     options = ["--scheme", "ml-kem-512", "--count", 5, "--label", "the-writer"]
     writer.pqkx("bench", "kem", *options, "-o", "kem.json")
     writer.pqkx("bench", "handshake", writer.start().address, *options, "-o", "handshake.json")
@@ -216,8 +193,8 @@ def test_one_reports_on_the_results_of_the_other(mixed):
     assert "ml-kem-512" in page
 
 
-def test_one_decapsulates_with_the_key_files_of_the_other(mixed):
-    writer, reader = mixed
+def test_one_decapsulates_with_the_key_files_of_the_other(writer_and_reader):
+    writer, reader = writer_and_reader
     public, secret, sent = (writer.folder / name for name in ("public", "secret", "ciphertext"))
     writer.pqkx(
         "kem", "keygen", "--scheme=ml-kem-768", "--public-key", public, "--secret-key", secret
@@ -230,7 +207,8 @@ def test_one_decapsulates_with_the_key_files_of_the_other(mixed):
 def test_programs_written_for_the_released_headers_work_with_this_tree(pair, tmp_path):
     alice, bob = pair
     headers = ["pqkx/config/paths.h"]
-    for folder in RELEASED_SOURCE / "core/include", RELEASED_SOURCE / "client/lib/include":
+    for part in "core", "common", "client/lib":
+        folder = RELEASED_SOURCE / part / "include"
         found = (header for header in folder.rglob("*.h") if header.parent.name != "config")
         headers += [header.relative_to(folder) for header in found]
     source = shutil.copytree(RELEASED_SOURCE / "examples/cpp", tmp_path / "project")

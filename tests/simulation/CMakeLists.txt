@@ -11,6 +11,7 @@ pqkx_add_test(simulation_test
   node_test.cc
   pretend_etcd.cc
   replicas_test.cc
+  rotation_test.cc
   suspension_test.cc
   tasks_test.cc
   upkeep_test.cc

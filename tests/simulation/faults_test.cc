@@ -2,7 +2,6 @@
 // PQKX_SIMULATION_SEED=N runs that seed alone, and prints its log.
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <deque>
 #include <iostream>
 #include <set>
@@ -263,18 +262,15 @@ class Trial {
 };
 
 void ExpectPromisesKept(Features features) {
-  const char* chosen = std::getenv("PQKX_SIMULATION_SEED");
-  const char* count = std::getenv("PQKX_SIMULATION_SEEDS");
-  const uint64_t first = chosen ? std::stoull(chosen) : 1;
-  const uint64_t seeds = chosen ? 1 : std::stoull(count ? count : "20");
+  const std::vector<uint64_t> seeds = Seeds(20);
   int claims = 0;
-  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+  for (const uint64_t seed : seeds) {
     Trial trial(seed, {}, features);
     EXPECT_THAT(trial.Run(), testing::IsEmpty()) << "replay with PQKX_SIMULATION_SEED=" << seed;
-    if (chosen) std::cout << trial.log();
+    if (seeds.size() == 1) std::cout << trial.log();
     claims += features == Features::kFleet ? trial.instant_claims() : trial.claims();
   }
-  EXPECT_GT(claims, 5 * seeds);  // Or the checks had nothing to look at.
+  EXPECT_GT(claims, 5 * seeds.size());  // Or the checks had nothing to look at.
 }
 
 TEST(Faults, NoScheduleBreaksAPromise) { ExpectPromisesKept(Features::kHandshakes); }

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
+#include <numeric>
 #include <random>
+#include <string>
+#include <vector>
 
 #include "common/async/executor.h"
 #include "pqkx/random.h"
@@ -45,6 +49,15 @@ class PretendTime final : private async::Clock, public async::Executor {
   async::Time now_{std::chrono::hours(1)};
   uint64_t jobs_run_ = 0;
 };
+
+// PQKX_SIMULATION_SEEDS asks for another count of them, and PQKX_SIMULATION_SEED for one alone.
+inline std::vector<uint64_t> Seeds(size_t count) {
+  if (const char* chosen = std::getenv("PQKX_SIMULATION_SEED")) return {std::stoull(chosen)};
+  const char* const asked = std::getenv("PQKX_SIMULATION_SEEDS");
+  std::vector<uint64_t> seeds(asked ? std::stoull(asked) : count);
+  std::iota(seeds.begin(), seeds.end(), 1);
+  return seeds;
+}
 
 // All the chance in a run. It avoids the standard distributions, which differ between libraries.
 class Dice final : public Random {
