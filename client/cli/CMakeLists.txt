@@ -17,7 +17,7 @@ add_executable(pqkx
   handshake.cc
   identity.cc
   invite.cc
-  join.cc
+  join.cc join_identity.cc join_token.cc
   kem.cc age_key.cc key_file.cc
   key.cc key_format.cc key_history.cc key_hook.cc key_outlet.cc key_watch.cc
   manual.cc

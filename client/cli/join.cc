@@ -1,82 +1,26 @@
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <optional>
 #include <random>
 #include <thread>
 
 #include "cli/daemon_peers.h"
+#include "cli/join_identity.h"
+#include "cli/join_token.h"
 #include "cli/peer_handshake.h"
 #include "common/config/joining_names.h"
-#include "common/config/volatile_file.h"
 #include "output/json.h"
-#include "pqkx/client/local_client.h"
 #include "pqkx/config/files.h"
-#include "pqkx/config/identity_file.h"
 #include "pqkx/config/provisional_identity.h"
-#include "pqkx/config/token.h"
 #include "pqkx/text.h"
 
 namespace pqkx::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr size_t kLargestTokenFile = 65'536;  // Room for the mail that it came in.
 constexpr int kTriesAfterALostDone = 4;
 constexpr std::chrono::milliseconds kFirstPauseToJoin{1000};
 constexpr std::chrono::milliseconds kLongestPauseForNetwork = std::chrono::seconds(30);
 constexpr std::chrono::milliseconds kLongestPauseAfterRefusal = std::chrono::minutes(15);
-
-// A person ends what they paste with Enter, not with the end of the file.
-config::Token ReadPastedToken() {
-  Note("paste the token, and press Enter");
-  SecretBytes pasted(kLargestTokenFile);
-  for (size_t size = 0;;) {
-    const auto rest = pasted.Expose().subspan(size);
-    const ssize_t count = read(STDIN_FILENO, rest.data(), rest.size());
-    size += std::max<ssize_t>(count, 0);
-    auto token = config::ParseToken(pasted.Expose().first(size));
-    pollfd more{STDIN_FILENO, POLLIN};
-    if (token || count <= 0 || poll(&more, 1, /*timeout=*/500) <= 0)
-      return std::move(token).value();
-  }
-}
-
-config::Token ReadToken(const Arguments& args) {
-  const bool from_file = args.Has("--token-file") && args.Text("--token-file") != "-";
-  if (!from_file && args.Has("--delete-token"))
-    throw UsageError("--delete-token needs a --token-file");
-  if (args.Has("--delete-token") && fs::is_other(args.Text("--token-file"))) {
-    throw UsageError("--delete-token needs an ordinary file, not a pipe or a device");
-  }
-  if (!from_file && isatty(STDIN_FILENO) != 0) return ReadPastedToken();
-  const SecretBytes text =
-      (from_file ? config::ReadFile(args.Text("--token-file"), kLargestTokenFile)
-                 : config::ReadOpenFile(STDIN_FILENO, "standard input", kLargestTokenFile))
-          .value();
-  return config::ParseToken(text.Expose()).value();
-}
-
-// Deletes what a link leads to, and then the link. Throws if the secret remains anywhere.
-void DeleteToken(const fs::path& path) {
-  const fs::path file = fs::canonical(path);
-  const bool has_other_names = fs::hard_link_count(file) > 1;
-  const Status removed = config::RemoveFile(file);
-  // A link such as /dev/stdin still leads to the deleted file, and is not ours to delete.
-  if (fs::is_symlink(path) && !fs::exists(path)) config::RemoveFile(path).value();
-  if (!removed) {
-    throw std::runtime_error("the token remains in " + file.string() + ": " +
-                             removed.error().message());
-  }
-  if (has_other_names) {
-    throw std::runtime_error("the token remains under another name, a hard link to " +
-                             file.string() + "; find that and delete it");
-  }
-}
 
 std::string HostName() {
   utsname system{};
@@ -109,37 +53,6 @@ config::Peer HubToSave(const config::Peer& invited, const config::PeersByName& p
   hub.expect_rotation = known->second.expect_rotation;
   hub.wireguard = known->second.wireguard;
   return hub;
-}
-
-// The identity with which this host asks to join.
-struct Candidate {
-  Identity identity;
-  fs::path file;
-  bool is_unsaved = false;
-  std::optional<Identity> replaces;  // The host's own, if that is provisional.
-};
-
-Candidate ChooseCandidate(const config::Paths& paths, std::string_view host_name) {
-  const Identity own = config::LoadIdentity(paths).value();
-  if (!config::IsProvisional(paths, own.fingerprint())) return {own, paths.identity()};
-  const fs::path file = config::JoiningIdentityPath(paths, host_name);
-  if (config::MayExist(file)) return {config::LoadIdentityAt(file).value(), file, false, own};
-  return {Identity::Generate(SystemRandom()).value(), file, true, own};
-}
-
-// A new identity reaches the disk only now that the hub may admit it. Any sooner, and an image
-// that was waiting for a network would give it to every copy.
-Status MakeLasting(const Arguments& args, const Candidate& candidate) {
-  if (candidate.is_unsaved) {
-    PQKX_TRY(config::SaveIdentityAt(candidate.file, candidate.identity));
-  }
-  // A trial in /tmp is meant to end. The service's folder is not, nor a host that nobody attends.
-  const fs::path folder = candidate.file.parent_path();
-  const bool must_last = args.Has("--delete-token") || folder == "/etc/pqkx";
-  if (!must_last || !config::IsVolatile(candidate.file)) return {};
-  return Error(Reason::kPermissionDenied, folder.string(),
-               " is only in memory, so this host would lose its identity at the next boot; join "
-               "with the overlay root off, or put that folder on a disk. The token is not spent");
 }
 
 // After any other error the hub may have admitted the identity, or spent a use on it.
@@ -213,36 +126,6 @@ Enrolled Enrol(const Arguments& args, const config::Peer& hub, const SecretBytes
   }
 }
 
-// A daemon takes up an identity that has been replaced when it reloads.
-void CheckThatDaemonFollows(const config::Paths& paths) {
-  const std::string own = config::LoadIdentity(paths)->fingerprint().ToHex();
-  client::LocalClient daemon(paths.socket);
-  const auto has_another = [&] {
-    const auto status = daemon.GetStatus();
-    return status && status->fingerprint != own;
-  };
-  if (!has_another()) return;
-  [[maybe_unused]] const Status reloaded = daemon.Reload();  // Other files may be at fault.
-  if (!has_another()) return;
-  throw std::runtime_error("pqkxd runs with another identity than " + paths.identity().string() +
-                           "; restart it, or check --dir");
-}
-
-void TakeIdentity(const config::Paths& paths, const Candidate& candidate) {
-  if (!candidate.replaces) return;
-  const Fingerprint& provisional = candidate.replaces->fingerprint();
-  if (!config::IsProvisional(paths, provisional)) {
-    throw std::runtime_error(
-        "this host was paired with another meanwhile; remove its new peer on the inviting host, "
-        "and join again");
-  }
-  config::ReplaceProvisionalIdentity(paths, *candidate.replaces, candidate.file).value();
-  CheckThatDaemonFollows(paths);
-  config::ForgetProvisionalIdentity(paths, provisional).value();
-  Note("this host now has an identity that no copy of it shares: " +
-       candidate.identity.fingerprint().ToHex());
-}
-
 int RunJoin(const Arguments& args) {
   const config::Paths paths = args.paths();
   if (args.Has("--name")) args.Parsed("--name", config::ParsePeerName);
@@ -277,6 +160,10 @@ int RunJoin(const Arguments& args) {
   Note(fmt::format("joined {} as {}", Quoted(hub.name), Quoted(name)));
   if (args.Has("--delete-token")) DeleteToken(args.Text("--token-file"));
   TellDaemon(paths, {{hub.name, saved.edits.front().after}});
+  // This comes last, since a daemon that is slow to reload still needs the old identity's copy.
+  if (const auto& old = enrolled.as.replaces) {
+    config::ForgetProvisionalIdentity(paths, old->fingerprint()).value();
+  }
   if (args.json()) {
     PrintJson(output::Json::Object({{"name", name},
                                     {"fingerprint", own.fingerprint().ToHex()},

@@ -144,7 +144,7 @@ def test_no_token_is_spent_on_an_identity_that_ends_with_the_boot(
     if host.run("stat", "-f", "-c", "%T", ".").stdout.strip() == "overlayfs":
         pytest.skip("an overlay cannot be another's upper layer")
     put_token(host, invite(hub)["token"])
-    host.pqkx("init") if has_identity else set_up(host)
+    host.pqkx("init") if has_identity else host.start(listen="off").daemon.stop()
     script = f'set -e; mkdir rw; {mount}; "$@" --name pi || ls etc'
     done = host.run("unshare", "--mount", "sh", "-c", script, "sh", *joining(host))
     assert (peers_of(hub), uses(hub)) == ((["pi"], 1) if joins else ([], 0))
