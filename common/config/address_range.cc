@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "common/config/typed_text.h"
+#include "pqkx/client/address.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -31,7 +32,11 @@ std::optional<AddressRange> AddressRange::OfAddress(std::string_view text) {
 
 Result<AddressRange> AddressRange::Parse(std::string_view text) {
   const size_t slash = text.find('/');
-  const std::string_view host = text.substr(0, slash);
+  std::string host(text.substr(0, slash));
+  if (host.find('.') != std::string::npos &&
+      host.find_first_not_of("0123456789.") == std::string::npos) {
+    host = PQKX_TRY(client::Address::Parse(host)).host;
+  }
   const std::optional<AddressRange> address = OfAddress(host);
   if (!address) {
     return Error(Reason::kInvalidArgument,

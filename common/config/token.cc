@@ -90,7 +90,9 @@ Result<Token> ParseDigits(const SecretBytes& digits) {
   }
   auto hub = ParseHub(token.first(kSettingsAt).subspan(kSizeBytes),
                       AsText(token.first(bytes - kAfterSettings).subspan(kSettingsAt)));
-  if (!hub) return BadToken("the token has settings that this release does not know; upgrade pqkx");
+  if (!hub)
+    return BadToken("this release cannot use the token's settings (", hub.error().message(),
+                    "); upgrade pqkx, or ask for a new token");
   return Token{SecretBytes(token.last(kAfterSettings).first(Enrolment::kSecretSize)),
                *std::move(hub)};
 }

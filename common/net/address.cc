@@ -35,6 +35,28 @@ Error BadAddress(std::string_view text, std::string_view why) {
                "; write HOST, HOST:PORT or [IPV6]:PORT");
 }
 
+// A host's name as it is, or an IPv4 address in its plain form. The resolver would read 010 as 8,
+// 0x10 as 16 and 192.168.1 as 192.168.0.1, so it gets no number that can be read in two ways.
+Result<std::string> PlainHost(const std::string& host) {
+  in_addr resolved{};
+  const bool resolves = inet_aton(host.c_str(), &resolved) != 0;
+  if (!resolves && host.find_first_not_of("0123456789.") != std::string::npos) return host;
+
+  std::string plain;
+  for (const char letter : host) {
+    if (letter != '.' && ("." + plain).ends_with(".0")) plain.pop_back();
+    plain += letter;
+  }
+  in_addr decimal{};
+  if (inet_pton(AF_INET, plain.c_str(), &decimal) != 1) {
+    return Error(Reason::kInvalidArgument, Quoted(host), " is no IPv4 address; write all four ",
+                 "numbers, each from 0 to 255, as in 127.0.0.1");
+  }
+  if (resolves && resolved.s_addr == decimal.s_addr) return plain;
+  return Error(Reason::kInvalidArgument, "address ", Quoted(host),
+               " has leading zeros, which some programs read as octal; write ", plain);
+}
+
 }  // namespace
 
 Result<Address> Address::ParseListen(std::string_view text, uint16_t default_port) {
@@ -53,12 +75,11 @@ Result<Address> Address::ParseListen(std::string_view text, uint16_t default_por
   if (bracketed ? host_end == std::string_view::npos || !IsIpv6(host) : !IsHostName(host)) {
     return BadAddress(text, "has no valid host");
   }
-  // The resolver would read "7448" as the IPv4 address 0.0.29.24.
   if (host.find_first_not_of("0123456789") == std::string_view::npos) {
     return BadAddress(text, "has a number in place of a host");
   }
 
-  Address address{std::string(host), default_port};
+  Address address{PQKX_TRY(PlainHost(std::string(host))), default_port};
   const std::string_view rest = text.substr(host.size() + (bracketed ? 2 : 0));
   if (rest.empty()) return address;
   const char* const end = rest.data() + rest.size();
