@@ -31,7 +31,7 @@ Result<std::vector<const Kem*>> ChooseSchemes(std::string_view list,
   if (Split(list, kListSeparators).size() > kMostWords) {
     return Error(Reason::kInvalidArgument, "the list is past the limit of ", kMostWords, " names");
   }
-  const auto words = SchemeListWords(list.empty() ? "standard,research" : list);
+  const auto words = SchemeListWords(list);
   for (const std::string& word : words) {
     const auto is_named = [&](const Kem* kem) { return kem->name() == word; };
     if (std::ranges::count(groups, word) > 0 || std::ranges::any_of(among, is_named)) continue;
@@ -49,8 +49,9 @@ Result<std::vector<const Kem*>> ChooseSchemes(std::string_view list,
     });
   });
   if (chosen.empty()) {
-    return Error(Reason::kInvalidArgument, "the list ", Quoted(list),
-                 " allows no scheme; give tiers, scheme names or 'all'");
+    return Error(
+        Reason::kInvalidArgument, "the list ", Quoted(list),
+        " allows no scheme; give tiers, scheme names or 'all', or leave it out for the default");
   }
   return chosen;
 }

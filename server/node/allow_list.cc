@@ -8,8 +8,6 @@
 namespace pqkx::server {
 namespace {
 
-constexpr std::string_view kDefaultList = "standard,research";
-
 // The size of the longest protobuf message in a handshake with `kem`.
 size_t MaxMessageSize(const Kem& kem) {
   constexpr size_t kRoom = 1024;  // For the other fields, and for a later version's payloads.
@@ -20,8 +18,7 @@ size_t MaxMessageSize(const Kem& kem) {
 
 Result<AllowList> AllowList::Parse(std::string_view list, const std::vector<const Kem*>& kems) {
   const auto is_small = [](const Kem& kem) { return MaxMessageSize(kem) <= kLargeMessageBytes; };
-  return AllowList(
-      PQKX_TRY(config::ChooseSchemes(list.empty() ? kDefaultList : list, kems, is_small)));
+  return AllowList(PQKX_TRY(config::ChooseSchemes(list, kems, is_small)));
 }
 
 size_t AllowList::LargestRequestBytes() const {

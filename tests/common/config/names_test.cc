@@ -4,6 +4,7 @@
 
 #include "pqkx/catalog.h"
 #include "pqkx/config/scheme_list.h"
+#include "pqkx/config/settings.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -58,8 +59,9 @@ TEST(Suggestion, IsANearSpellingOrNothing) {
 }
 
 TEST(SchemeList, ChoosesByTierOrByName) {
-  EXPECT_EQ(Chosen(""), "x-wing ml-kem-768 mlwr-p3 ");
-  EXPECT_EQ(Chosen("standard research"), Chosen(""));
+  EXPECT_EQ(Chosen(Settings().allow), "x-wing ml-kem-768 mlwr-p3 ");
+  EXPECT_EQ(Chosen("standard research"), Chosen(Settings().allow));
+  EXPECT_THAT(Chosen(""), HasSubstr("allows no scheme"));
   EXPECT_EQ(Chosen("insecure, MLKEM512"), "ml-kem-512 rsa-3072 ");
   EXPECT_EQ(Chosen("all"), "x-wing ml-kem-512 ml-kem-768 mlwr-p3 rsa-3072 ");
   EXPECT_THAT(Chosen("standrad"), HasSubstr("did you mean 'standard'?"));

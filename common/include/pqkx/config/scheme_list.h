@@ -15,8 +15,7 @@ namespace pqkx::config {
 std::vector<std::string> SchemeListWords(std::string_view list);
 
 // Those of `among` that `list` allows, in their order there, and at least one. It holds tiers,
-// names or `all`; empty means "standard,research". A tier leaves out a scheme for which `in_tiers`
-// is false.
+// names or `all`. A tier leaves out a scheme for which `in_tiers` is false.
 Result<std::vector<const Kem*>> ChooseSchemes(std::string_view list,
                                               std::span<const Kem* const> among,
                                               const std::function<bool(const Kem&)>& in_tiers);

@@ -52,7 +52,7 @@ using EtcdUrls = std::vector<EtcdUrl>;
 struct Settings {
   Listen listen = client::Address{"127.0.0.1"};
   std::optional<client::Address> metrics;
-  std::string allow;  // As for --allow. Empty: the default.
+  std::string allow = "standard,research";  // As for --allow.
   std::string log_level = "info";
   bool audit = false;
   EtcdUrls etcd;
