@@ -1,11 +1,9 @@
 // Turns a table of commands into a command line, and what they throw into an exit status.
-#include <sys/prctl.h>
-#include <sys/resource.h>
-
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
 #include "cli/command.h"
+#include "common/process/protect_secrets.h"
 #include "pqkx/client/address.h"
 #include "pqkx/config/token.h"
 #include "pqkx/text.h"
@@ -27,6 +25,12 @@ void AddOption(CLI::App& app, const Option& option) {
   }
   CLI::Option* added = app.add_option(option.name)->description(option.help);
   added->type_name(option.value)->default_str(option.fallback)->required(option.required);
+  const std::string& kind = option.positional() ? option.name : option.value;
+  if (kind == "FILE" || kind == "DIR" || kind == "PATH") {
+    added->each([name = added->get_name()](const std::string& path) {
+      ValueOfOption(name, config::CheckTypedPath(path));
+    });
+  }
   if (option.repeated) {
     added->expected(1, -1)->allow_extra_args(added->get_positional());
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -127,17 +131,10 @@ int Dispatch(CLI::App& program, const std::vector<Command>& commands, int argc, 
   return by_app.at(levels.back())->run(CollectArguments(levels, argv));
 }
 
-// Memory holds keys. The limit alone does not stop a dump that is piped to a program.
-void ForbidCoreDumps() {
-  const rlimit none{};
-  setrlimit(RLIMIT_CORE, &none);
-  prctl(PR_SET_DUMPABLE, 0);
-}
-
 }  // namespace
 
 int RunCommandLine(const std::vector<Command>& commands, int argc, char** argv) {
-  ForbidCoreDumps();
+  process::ForbidDumpsAndTraces();
   client::UseSystemResolver();
   CLI::App program(Program().summary, Program().name);
   program.set_version_flag("--version", "pqkx " + std::string(Version()));

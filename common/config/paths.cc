@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "pqkx/text.h"
+
 namespace pqkx::config {
 namespace {
 
@@ -58,9 +60,18 @@ fs::path Paths::state() const {
   return SameFolder(dir, kServiceDir) ? kServiceState : dir / "state";
 }
 
+Status CheckTypedPath(std::string_view path) {
+  if (path != "~" && !(path.starts_with('~') && path.find('/') != std::string_view::npos))
+    return {};
+  return Error(Reason::kInvalidArgument, "no shell has expanded the ~ in ", Quoted(path),
+               "; write the home folder in full, or put ./ in front for a folder of that name");
+}
+
 Result<Paths> FindPaths(Role role, std::string_view dir, std::string_view socket) {
   Paths paths{dir.empty() ? FromEnvironment("PQKX_DIR") : dir,
               socket.empty() ? FromEnvironment("PQKX_SOCKET") : socket};
+  PQKX_TRY(CheckTypedPath(paths.dir.native()));
+  PQKX_TRY(CheckTypedPath(paths.socket.native()));
   std::error_code error;
   paths.dir = fs::absolute(paths.dir.empty() ? DefaultDir(role) : paths.dir, error);
   if (!error) {

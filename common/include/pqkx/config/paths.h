@@ -36,6 +36,10 @@ enum class Role {
   kClient,  // The same, but a user who has no such folder gets /etc/pqkx if that exists.
 };
 
+// Refuses a ~ that no shell has expanded, as after --dir= or in a unit file. Under sudo or systemd
+// it is not plain whose home is meant.
+Status CheckTypedPath(std::string_view path);
+
 // An empty `dir` or `socket` comes from PQKX_DIR or PQKX_SOCKET, or else is the default. The
 // default socket follows the folder, so that `--dir` alone names a daemon: /run/pqkx/api.sock for
 // /etc/pqkx, $XDG_RUNTIME_DIR/pqkx/api.sock for the user's folder, else DIR/api.sock.
