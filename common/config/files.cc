@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #include <cerrno>
+#include <csignal>
 #include <deque>
 
 #include "common/config/typed_text.h"
@@ -14,6 +15,8 @@ namespace pqkx::config {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kDraftName = ".pqkx-XXXXXX";
 
 Error FileError(std::string_view action, const fs::path& path, int code = errno) {
   const auto error = [&](Reason reason, std::string_view remedy) {
@@ -59,6 +62,20 @@ bool SyncFolderOf(const fs::path& path) {
   return folder && fsync(folder.get()) == 0;
 }
 
+// While it lives, a signal such as Ctrl-C's waits, and so leaves no draft and no half of a batch.
+class SignalsDeferred {
+ public:
+  SignalsDeferred() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 // A file under a hidden name beside its own. It is removed unless it is published.
 class Draft {
  public:
@@ -76,7 +93,7 @@ class Draft {
       return Error(Reason::kFailedPrecondition, "cannot replace ", path_.string(),
                    ": it is a folder, a link or a device; name an ordinary file");
     }
-    std::string name = FolderOf(path_) / ".pqkx-XXXXXX";
+    std::string name = FolderOf(path_) / kDraftName;
     const Descriptor file(mkostemp(name.data(), O_CLOEXEC));
     if (!file) return FileError("write", path_);
     temporary_ = std::move(name);
@@ -124,6 +141,7 @@ Result<SecretBytes> ReadOpenFile(int fd, const fs::path& path, size_t size_limit
 }
 
 Status WriteFile(const fs::path& path, ByteView contents, const WriteOptions& options) {
+  const SignalsDeferred deferred;
   Draft draft(path, options);
   PQKX_TRY(draft.Write(contents, fsync));
   PQKX_TRY(draft.Publish());
@@ -133,7 +151,14 @@ Status WriteFile(const fs::path& path, ByteView contents, const WriteOptions& op
 Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& options) {
   if (files.empty()) return {};
   const FileToWrite& last = files.back();
+  std::error_code harmless;
+  for (const auto& entry : fs::directory_iterator(FolderOf(last.path), harmless)) {
+    const std::string name = entry.path().filename();
+    if (name.size() == kDraftName.size() && name.starts_with(".pqkx-"))
+      unlink(entry.path().c_str());
+  }
   if (files.size() == 1) return WriteFile(last.path, AsBytes(last.text), options);
+  const SignalsDeferred deferred;
   std::deque<Draft> drafts;
   for (const FileToWrite& file : files) {
     Draft& draft = drafts.emplace_back(file.path, options);

@@ -33,7 +33,8 @@ struct FileToWrite {
 };
 
 // The same for many files in one folder, with one sync for them all. None is renamed until all are
-// written, so a full disk changes nothing.
+// written, so a full disk changes nothing. It clears away the drafts of a writer that was killed,
+// so the caller must be the folder's only writer meanwhile.
 Status WriteFiles(std::span<const FileToWrite> files, const WriteOptions& options);
 
 // kNotFound if there is no file.
