@@ -2,7 +2,7 @@ find_package(Threads REQUIRED)
 
 # All that pqkx itself has of the lab: percentiles, and the links that its help lists.
 add_library(pqkx_lab_basics STATIC emulated_link.cc statistics.cc)
-target_link_libraries(pqkx_lab_basics PUBLIC pqkx_common pqkx_output)
+target_link_libraries(pqkx_lab_basics PUBLIC pqkx_common pqkx_output PRIVATE Boost::headers)
 
 add_library(pqkx_lab STATIC
   arith_bench.cc

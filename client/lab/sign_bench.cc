@@ -16,18 +16,19 @@ namespace pqkx::lab {
 namespace {
 
 // Holds one key, and the last signature that it made. Each step returns whether it succeeded.
-class Signer {
+class SigningKey {
  public:
-  virtual ~Signer() = default;
+  virtual ~SigningKey() = default;
   virtual bool Generate() = 0;
   virtual bool Sign(ByteView message) = 0;
   virtual bool Verify(ByteView message) const = 0;
 };
 
 // Signs SHA-256 of the message; for RSA, with the padding of PKCS #1 v1.5.
-class OpenSslSigner final : public Signer {
+class OpenSslSigningKey final : public SigningKey {
  public:
-  explicit OpenSslSigner(std::function<EVP_PKEY*()> generate) : generate_(std::move(generate)) {}
+  explicit OpenSslSigningKey(std::function<EVP_PKEY*()> generate)
+      : generate_(std::move(generate)) {}
 
   bool Generate() override {
     key_.reset(generate_());
@@ -59,7 +60,7 @@ class OpenSslSigner final : public Signer {
 };
 
 #ifdef PQKX_HISTORIC
-class BlissSigner final : public Signer {
+class BlissSigningKey final : public SigningKey {
  public:
   bool Generate() override {
     key_ = bliss::Generate(FreshSeed());
@@ -85,9 +86,9 @@ class BlissSigner final : public Signer {
 };
 #endif
 
-class LiboqsSigner final : public Signer {
+class LiboqsSigningKey final : public SigningKey {
  public:
-  explicit LiboqsSigner(liboqs::SignatureScheme scheme) : scheme_(std::move(scheme)) {}
+  explicit LiboqsSigningKey(liboqs::SignatureScheme scheme) : scheme_(std::move(scheme)) {}
 
   bool Generate() override {
     public_key_.resize(scheme_.public_key_bytes);  // Megabytes for some, so not until it is used.
@@ -108,15 +109,15 @@ class LiboqsSigner final : public Signer {
 
 class SignTrial {
  public:
-  SignTrial(std::string scheme, std::unique_ptr<Signer> signer, int public_key_bytes,
+  SignTrial(std::string scheme, std::unique_ptr<SigningKey> key, int public_key_bytes,
             int signature_bytes)
-      : signer_(std::move(signer)),
+      : key_(std::move(key)),
         result_{.scheme = std::move(scheme),
                 .public_key_bytes = public_key_bytes,
                 .signature_bytes = signature_bytes} {}
 
   explicit SignTrial(const liboqs::SignatureScheme& scheme)
-      : SignTrial(scheme.name, std::make_unique<LiboqsSigner>(scheme), scheme.public_key_bytes,
+      : SignTrial(scheme.name, std::make_unique<LiboqsSigningKey>(scheme), scheme.public_key_bytes,
                   scheme.signature_bytes) {
     result_.nist_category = scheme.nist_category;
     result_.superseded_by = scheme.superseded_by;
@@ -128,19 +129,19 @@ class SignTrial {
   void Sample() {
     if (lead_of_keys_ <= Clock::duration{}) {
       const Clock::time_point start = Clock::now();
-      Require(keygen_([&] { return signer_->Generate(); }), "make a key");
+      Require(keygen_([&] { return key_->Generate(); }), "make a key");
       lead_of_keys_ += Clock::now() - start;
       ++result_.keys;
     }
     Bytes message(64);
     SystemRandom().Fill(message).value();
     const Clock::time_point start = Clock::now();
-    Require(sign_([&] { return signer_->Sign(message); }), "sign");
-    Require(verify_([&] { return signer_->Verify(message); }), "verify its own signature");
+    Require(sign_([&] { return key_->Sign(message); }), "sign");
+    Require(verify_([&] { return key_->Verify(message); }), "verify its own signature");
     lead_of_keys_ -= Clock::now() - start;
     if (result_.count++ > 0) return;
     message[0] ^= 1;
-    Require(!signer_->Verify(message), "refuse an altered message");
+    Require(!key_->Verify(message), "refuse an altered message");
   }
 
   void AddTo(std::vector<SignResult>& results) {
@@ -157,7 +158,7 @@ class SignTrial {
       throw std::runtime_error(scheme() + " failed to " + step + "; please report this");
   }
 
-  std::unique_ptr<Signer> signer_;
+  std::unique_ptr<SigningKey> key_;
   SignResult result_;
   StepTimer keygen_, sign_, verify_;
   Clock::duration lead_of_keys_{};
@@ -167,21 +168,21 @@ class SignTrial {
 std::vector<SignTrial> SignTrials() {
   std::vector<SignTrial> trials;
 #ifdef PQKX_HISTORIC
-  trials.emplace_back("bliss-i", std::make_unique<BlissSigner>(), bliss::kPublicKeyBytes,
+  trials.emplace_back("bliss-i", std::make_unique<BlissSigningKey>(), bliss::kPublicKeyBytes,
                       bliss::kSignatureBytes);
 #endif
   for (const int bits : {1024, 2048, 3072}) {
     trials.emplace_back("rsa-" + std::to_string(bits),
-                        std::make_unique<OpenSslSigner>([bits] { return EVP_RSA_gen(bits); }),
+                        std::make_unique<OpenSslSigningKey>([bits] { return EVP_RSA_gen(bits); }),
                         bits / 8, bits / 8);
   }
   for (const int bits : {256, 384, 521}) {
     const std::string curve = "P-" + std::to_string(bits);
     const int bytes = (bits + 7) / 8;
-    trials.emplace_back("ecdsa-p" + std::to_string(bits), std::make_unique<OpenSslSigner>([curve] {
-                          return EVP_EC_gen(curve.c_str());
-                        }),
-                        1 + 2 * bytes, 2 * bytes);
+    trials.emplace_back(
+        "ecdsa-p" + std::to_string(bits),
+        std::make_unique<OpenSslSigningKey>([curve] { return EVP_EC_gen(curve.c_str()); }),
+        1 + 2 * bytes, 2 * bytes);
   }
   for (const auto& scheme : liboqs::SignatureSchemes()) trials.emplace_back(scheme);
   return trials;

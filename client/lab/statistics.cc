@@ -1,42 +1,25 @@
 #include "lab/statistics.h"
 
 #include <algorithm>
-#include <cmath>
+#include <boost/math/distributions/binomial.hpp>
 #include <numeric>
+#include <ranges>
 
 namespace pqkx::lab {
 namespace {
 
 constexpr double kEachTail = 0.025;
 
-// The chance that `trials`, each with `chance`, have exactly this many `events`.
-double Binomial(int events, int trials, double chance) {
-  const double ways =
-      std::lgamma(trials + 1.0) - std::lgamma(events + 1.0) - std::lgamma(trials - events + 1.0);
-  return std::exp(ways + events * std::log(chance) + (trials - events) * std::log1p(-chance));
-}
+// In plain doubles, since `long double` is emulated on arm64.
+using Binomial = boost::math::binomial_distribution<
+    double, boost::math::policies::policy<boost::math::policies::promote_double<false>>>;
 
 // The greatest rank whose sample is below the quantile `share` in all but kEachTail of runs, or 0.
 // The number of samples below it is binomial.
 int RankBelow(int count, double share) {
-  int rank = 0;
-  for (double tail = Binomial(0, count, share); tail <= kEachTail;) {
-    tail += Binomial(++rank, count, share);
-  }
-  return rank;
-}
-
-// The least chance at which `events` or more are no surprise.
-double LeastChance(int events, int trials) {
-  if (events == 0) return 0;
-  Interval range{0, 1};
-  for (int halving = 0; halving < 40; ++halving) {
-    const double middle = (range.low + range.high) / 2;
-    double fewer = 0;
-    for (int i = 0; i < events; ++i) fewer += Binomial(i, trials, middle);
-    (1 - fewer < kEachTail ? range.low : range.high) = middle;
-  }
-  return range.low;
+  const Binomial below(count, share);
+  return *std::ranges::partition_point(std::views::iota(0, count + 1),
+                                       [&](int rank) { return cdf(below, rank) <= kEachTail; });
 }
 
 std::vector<double> Sorted(std::span<const double> samples) {
@@ -94,7 +77,8 @@ std::optional<Interval> MedianInterval(const Summary& summary, int count) {
 }
 
 Interval ChanceInterval(int events, int trials) {
-  return {LeastChance(events, trials), 1 - LeastChance(trials - events, trials)};
+  return {Binomial::find_lower_bound_on_p(trials, events, kEachTail),
+          Binomial::find_upper_bound_on_p(trials, events, kEachTail)};
 }
 
 }  // namespace pqkx::lab

@@ -86,7 +86,7 @@ Canvas::Canvas(double width, std::string title, std::span<const LegendEntry> leg
       x = kMargin;
       top_ += kLineHeight + 2;
     }
-    Mark(x + 5, top_ + kLineHeight / 2, entry.marker, entry.text);
+    DrawMarker(x + 5, top_ + kLineHeight / 2, entry.marker, entry.text);
     Text(x + 14, top_ + kLineHeight / 2, text);
     x += 30 + TextWidth(text);
   }
@@ -136,7 +136,7 @@ void Canvas::Box(double x, double y, double width, double height, std::string_vi
       x, y, width, height, colour, Escaped(tooltip));
 }
 
-void Canvas::Mark(double x, double y, Marker marker, std::string_view tooltip) {
+void Canvas::DrawMarker(double x, double y, Marker marker, std::string_view tooltip) {
   // In the order of Shape, each from its centre.
   static constexpr std::string_view kOutlines[] = {
       "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0",

@@ -72,7 +72,7 @@ class Canvas {
   void Line(double x1, double y1, double x2, double y2, std::string_view colour = kRule);
   void Box(double x, double y, double width, double height, std::string_view colour,
            std::string_view tooltip);
-  void Mark(double x, double y, Marker marker, std::string_view tooltip);
+  void DrawMarker(double x, double y, Marker marker, std::string_view tooltip);
 
   // The <svg> element, with `footnote` below `bottom`.
   std::string Finish(double bottom, std::string_view footnote);

@@ -16,13 +16,13 @@ constexpr double kRowHeight = Canvas::kLineHeight;
 constexpr double kGap = 8;
 
 std::string MarkedName(const SchemeRating& facts) {
-  const char* mark = facts.tier == Name(Tier::kResearch)   ? " †"
-                     : facts.tier == Name(Tier::kInsecure) ? " ‡"
-                                                           : "";
-  return Shortened(facts.scheme, 190) + mark;
+  const char* footnote = facts.tier == Name(Tier::kResearch)   ? " †"
+                         : facts.tier == Name(Tier::kInsecure) ? " ‡"
+                                                               : "";
+  return Shortened(facts.scheme, 190) + footnote;
 }
 
-// Explains the marks that `schemes` have.
+// Explains the footnote signs that `schemes` have.
 std::string TiersNote(auto&& schemes) {
   const auto any = [&](Tier tier) {
     return std::ranges::count(schemes, Name(tier), &SchemeRating::tier) > 0;
@@ -103,7 +103,8 @@ void DrawPanel(Canvas& canvas, const Panel& panel, std::span<const Panel> alike,
     const Bar& bar = *panel.bars[row];
     const double y = rows.y(row);
     canvas.Box(left, y - 6, std::max(place(bar.value) - left, 1.0), 12, bar.colour, bar.tooltip);
-    if (bar.value > most) canvas.Mark(place(most), y, {bar.colour, Shape::kArrow}, bar.tooltip);
+    if (bar.value > most)
+      canvas.DrawMarker(place(most), y, {bar.colour, Shape::kArrow}, bar.tooltip);
     canvas.Text(right, y, bar.figure, "end");
     if (!bar.interval) continue;
     canvas.Line(place(bar.interval->low), y, place(bar.interval->high), y, Canvas::kInk);
@@ -281,9 +282,9 @@ std::string Draw(const ScatterChart& chart, double width) {
     PlaceLabel(canvas, x(spot.bytes), y(spot.time_us), MarkedName(spot.facts), plot, taken);
   }
   for (const Spot& spot : spots) {
-    canvas.Mark(x(spot.bytes), y(spot.time_us), SecurityMarker(spot.facts),
-                fmt::format("{}: {}, {:.0f} bytes, {} bits", spot.facts.scheme,
-                            TimeText(spot.time_us), spot.bytes, spot.facts.classical_bits));
+    canvas.DrawMarker(x(spot.bytes), y(spot.time_us), SecurityMarker(spot.facts),
+                      fmt::format("{}: {}, {:.0f} bytes, {} bits", spot.facts.scheme,
+                                  TimeText(spot.time_us), spot.bytes, spot.facts.classical_bits));
   }
   return canvas.Finish(plot.bottom + kRowHeight + 4,
                        TiersNote(std::views::transform(spots, &Spot::facts)) +
