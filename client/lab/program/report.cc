@@ -34,6 +34,7 @@ output::Json ChoiceJson(const Choice& choice, const DataPlan& plan) {
   return Json::Object({{"scheme", best.facts.scheme},
                        {"reason", choice.reason},
                        {"ties_with", tied},
+                       {"too_noisy", choice.too_noisy},
                        {"count", best.count},
                        {"median_us", best.time_us},
                        {"interval_us", interval},

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lab/sheets.h"
+#include "pqkx/catalog.h"
 
 namespace pqkx::lab {
 namespace {
@@ -31,7 +32,9 @@ std::string WhyAmongTies(const std::vector<Cost>& tied) {
   const Cost& best = tied[0];
   const Cost& next = tied[1];
   const char* merit = "sends the fewest bytes";
-  if (TierOf(best) != TierOf(next)) {
+  if (best.facts.scheme == kDefaultScheme) {
+    merit = "is the default";
+  } else if (TierOf(best) != TierOf(next)) {
     merit = "has the best tier";
   } else if (best.message_bytes == next.message_bytes) {
     merit = "none has a better tier or, in that tier, fewer bytes";
@@ -51,6 +54,42 @@ std::string WhyAlone(const std::vector<Cost>& eligible) {
   if (eligible.size() == 1) return "No other scheme that was measured qualifies.";
   return fmt::format("It is clearly the fastest: the next, {}, takes {} longer.",
                      eligible[1].facts.scheme, TimeText(eligible[1].time_us - eligible[0].time_us));
+}
+
+// Each first scheme does all the work of the second, and more. If it seems clearly the faster, the
+// machine's speed changed between their turns by more than the intervals show.
+std::optional<std::string> ImpossibleOrder(const Ranking& ranking) {
+  constexpr std::pair<std::string_view, std::string_view> kMoreAndLessWork[] = {
+      {"ml-kem-1024", "ml-kem-768"},
+      {"ml-kem-1024", "ml-kem-512"},
+      {"ml-kem-768", "ml-kem-512"},
+      {"x-wing", "ml-kem-768"},
+      {"x-wing", "ml-kem-512"}};
+  const auto find = [&](std::string_view scheme) {
+    return std::ranges::find_if(ranking.costs, [&](const Cost& cost) {
+      return cost.facts.scheme == scheme && !cost.failed;
+    });
+  };
+  for (const auto& [more, less] : kMoreAndLessWork) {
+    const auto none = ranking.costs.end();
+    if (find(more) != none && find(less) != none && ClearlyFaster(*find(more), *find(less))) {
+      return fmt::format("{} seemed faster than {}, which does less work", more, less);
+    }
+  }
+  return std::nullopt;
+}
+
+// On a link with emulated loss and jitter, a wide interval is the link's own.
+std::optional<std::string> WideInterval(const std::vector<Cost>& tied) {
+  constexpr double kWidestWhenQuiet = 1.25;
+  if (tied.size() < 2) return std::nullopt;
+  for (const Cost& cost : tied) {
+    if (!cost.interval || (cost.handshake && cost.handshake->link.packets)) continue;
+    if (cost.interval->high <= kWidestWhenQuiet * cost.interval->low) continue;
+    return fmt::format("the median of {} may be anything from {} to {}", cost.facts.scheme,
+                       TimeText(cost.interval->low), TimeText(cost.interval->high));
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -77,15 +116,24 @@ bool ClearlyFaster(const Cost& one, const Cost& other) {
 Choice Choose(const Ranking& ranking, const Requirement& requirement) {
   const std::vector<Cost> eligible = Eligible(ranking, requirement);
   if (eligible.empty()) return {{}, "No scheme that was measured qualifies."};
+  std::optional<std::string> noise = ImpossibleOrder(ranking);
   std::vector<Cost> tied;
   for (const Cost& cost : eligible) {
     const auto beats = [&](const Cost& other) { return ClearlyFaster(other, cost); };
-    if (std::ranges::none_of(eligible, beats)) tied.push_back(cost);
+    if (noise || std::ranges::none_of(eligible, beats)) tied.push_back(cost);
   }
   std::ranges::sort(tied, {}, [](const Cost& cost) {
-    return std::tuple(TierOf(cost), cost.message_bytes, cost.time_us);
+    return std::tuple(cost.facts.scheme != kDefaultScheme, TierOf(cost), cost.message_bytes,
+                      cost.time_us);
   });
-  return {tied, tied.size() > 1 ? WhyAmongTies(tied) : WhyAlone(eligible)};
+  if (tied.size() == 1) return {tied, WhyAlone(eligible)};
+  if (!noise) noise = WideInterval(tied);
+  if (!noise) return {tied, WhyAmongTies(tied)};
+  return {tied,
+          fmt::format("{} The machine or its link was too noisy to rank them: {}. Measure again "
+                      "when it is idle, or with a larger --count.",
+                      WhyAmongTies(tied), *noise),
+          true};
 }
 
 std::vector<std::string> Facts(const Cost& cost, const DataPlan& plan) {

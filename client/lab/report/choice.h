@@ -28,10 +28,11 @@ inline constexpr double kLeastDifference = 0.02;
 bool ClearlyFaster(const Cost& one, const Cost& other);
 
 struct Choice {
-  // The eligible schemes than which none is clearly faster: by tier, and then by bytes. The first
-  // is the one to use.
+  // The eligible schemes than which none is clearly faster: the default, then by tier, and then by
+  // bytes. The first is the one to use.
   std::vector<Cost> tied;
-  std::string reason;  // A sentence or two.
+  std::string reason;      // A few sentences.
+  bool too_noisy = false;  // The tie may be the machine's doing.
 };
 
 Choice Choose(const Ranking& ranking, const Requirement& requirement);

@@ -6,6 +6,7 @@
 
 #include "lab/data_plan.h"
 #include "lab/sheets.h"
+#include "pqkx/config/retired_schemes.h"
 
 namespace pqkx::lab {
 namespace {
@@ -76,6 +77,21 @@ double FloorFrom(const HandshakeResult& empty_call) {
   return empty_call.latency_us.min * (empty_call.connection == kCold ? 3.0 / 2 : 2);
 }
 
+// A file has the rating of its day, which must not outlive the scheme's fall.
+void Rerate(Run& run) {
+  std::visit(
+      []<typename Row>(std::vector<Row>& rows) {
+        if constexpr (std::derived_from<Row, SchemeRating>) {
+          for (SchemeRating& rating : rows) {
+            if (!config::IsRetired(rating.scheme)) continue;
+            rating.tier = Name(Tier::kInsecure);
+            if (const auto kem = FindKem(rating.scheme)) rating = SchemeRating::Of((*kem)->info());
+          }
+        }
+      },
+      run.results);
+}
+
 std::vector<Ranking> RankDevice(const Device& device) {
   const bool emulated = device.emulated();
   const std::string name = device.name + (emulated ? " (emulated)" : "");
@@ -112,6 +128,7 @@ std::vector<Ranking> RankDevice(const Device& device) {
 std::vector<Device> GroupByDevice(std::vector<Run> runs) {
   std::vector<Gathering> gatherings;
   for (Run& run : runs) {
+    Rerate(run);
     std::set<std::string> subjects = Subjects(run);
     const auto found = std::ranges::find_if(
         gatherings, [&](const auto& one) { return one.Admits(run, subjects); });

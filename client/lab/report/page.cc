@@ -75,12 +75,16 @@ std::string Glossary(const std::vector<Ranking>& rankings) {
             "What a carrier counts: both directions, with headers, acknowledgements and packets "
             "sent again. An estimate assumes that none is lost. A month is 30 days.");
   }
-  explain("Tie", fmt::format("Two schemes tie unless the 95% confidence intervals of their medians "
-                             "are more than {:g}% apart. Then the better tier wins, and then fewer "
-                             "bytes. A scheme that failed in a run is not chosen from it.",
-                             100 * kLeastDifference));
+  explain(
+      "Tie",
+      fmt::format(
+          "Two schemes tie unless the 95% confidence intervals of their medians "
+          "are more than {:g}% apart. Then the default wins, then the better tier, and then fewer "
+          "bytes. A scheme that failed in a run is not chosen from it.",
+          100 * kLeastDifference));
   explain("Strength",
-          "The work of the best known classical attack. For a lattice scheme it is the core-SVP "
+          "The work of the best known, or conjectured, classical attack. For a lattice scheme it "
+          "is the core-SVP "
           "cost, a cautious figure that gives ML-KEM-512 118 bits. It does not credit x-wing, the "
           "default, for its X25519, which still holds today if ML-KEM is broken.");
   explain("Tier",

@@ -65,6 +65,41 @@ TEST(Choice, AmongTiesGoesByTierAndThenByBytes) {
             "It is clearly the fastest: the next, slow, takes 100 us longer.");
 }
 
+TEST(Choice, TheDefaultWinsATieButNotARace) {
+  const HandshakeResult plain = Sized("ml-kem-768", "standard", 1000, 10);
+  const Choice tie = ChoiceAmong({plain, Sized("x-wing", "standard", 1010, 20)});
+  EXPECT_EQ(tie.tied.at(0).facts.scheme, "x-wing");
+  EXPECT_THAT(tie.reason, HasSubstr("ties on time with ml-kem-768, and is the default"));
+  EXPECT_FALSE(tie.too_noisy);
+  EXPECT_EQ(ChoiceAmong({plain, Sized("x-wing", "standard", 1100, 20)}).tied.at(0).facts.scheme,
+            "ml-kem-768");
+}
+
+TEST(Choice, ALargerSetThatSeemsFasterShowsThatNothingCanBeRanked) {
+  const Choice choice = ChoiceAmong({Sized("ml-kem-1024", "standard", 800, 30),
+                                     Sized("ml-kem-768", "standard", 1000, 10),
+                                     Sized("x-wing", "standard", 1200, 20)});
+  EXPECT_EQ(choice.tied.at(0).facts.scheme, "x-wing");
+  EXPECT_TRUE(choice.too_noisy);
+  EXPECT_THAT(choice.reason, HasSubstr("too noisy to rank them: ml-kem-1024 seemed faster"));
+}
+
+TEST(Choice, AWideIntervalIsNoiseUnlessTheLinkLosesPackets) {
+  const auto is_too_noisy = [](const char* link) {
+    HandshakeResult wide = SampleRow({"wide", "standard"}, 1200, link);
+    wide.latency_interval_us->p50 = Interval{900, 1500};
+    return ChoiceAmong({SampleRow({"narrow", "standard"}, 1000, link), wide}).too_noisy;
+  };
+  EXPECT_TRUE(is_too_noisy("direct"));
+  EXPECT_FALSE(is_too_noisy("lte-lossy"));
+}
+
+TEST(Choice, AnOldFileDoesNotRecommendASchemeThatHasFallenSince) {
+  const Choice choice = ChoiceAmong(
+      {Sized("mceliece-348864", "research", 100, 1), Sized("saber", "research", 900, 9)});
+  EXPECT_EQ(choice.tied.at(0).facts.scheme, "saber");
+}
+
 TEST(Choice, ThreeSamplesSettleNothing) {
   std::mt19937 dice(1);  // NOLINT(*-random-generator-seed)
   const Choice choice = ChoiceAmong({Noisy("a", 1e6, 3, dice), Noisy("b", 9e6, 3, dice)});
