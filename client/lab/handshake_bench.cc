@@ -1,10 +1,13 @@
 #include "lab/handshake_bench.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <deque>
 #include <future>
 
-#include "lab/series.h"
+#include "common/net/reactor.h"
+#include "common/net/tcp_dial.h"
 #include "pqkx/catalog.h"
 
 namespace pqkx::lab {
@@ -20,10 +23,29 @@ constexpr int kLeastUnderLoss = 20;  // Fewer would often meet no loss at all.
 constexpr int64_t kSlowRoundTripUs = 500'000;
 constexpr size_t kMostConnectionsAtOnce = 16;
 
+// The first of a name's addresses to connect. Without it every new connection would be charged for
+// a lookup and for addresses that are silent, and the relay would wait for those until TCP gave up.
+Result<client::Address> NumericAddress(const client::Address& address) {
+  if (in6_addr parsed{}; inet_pton(AF_INET, address.host.c_str(), &parsed) == 1 ||
+                         inet_pton(AF_INET6, address.host.c_str(), &parsed) == 1) {
+    return address;
+  }
+  net::Reactor reactor;
+  std::optional<Result<net::TcpConnection>> outcome;
+  const auto dial = net::DialTcp(reactor, {.endpoints = {address}}, [&](auto connection) {
+    outcome.emplace(std::move(connection));
+    reactor.Stop();
+  });
+  reactor.Run();
+  if (!*outcome) return outcome->error();
+  return client::Address::Parse((*outcome)->dialed.address);
+}
+
 // The schemes to measure: none (the empty call), x25519, and those of the plan.
 Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
                                            const client::ServerInfo& daemon,
-                                           client::Connection& connection, Run& run) {
+                                           client::Connection& connection,
+                                           std::vector<Skipped>& skipped) {
   const Catalog* catalog = PQKX_TRY(Catalog::Active());
   const auto listed = [&](const Kem* kem) {
     return std::ranges::count(daemon.schemes, kem->name()) > 0;
@@ -34,9 +56,9 @@ Result<std::vector<const Kem*>> ChooseKems(const HandshakePlan& plan,
   if (listed(baseline)) {
     kems.push_back(baseline);
   } else {
-    run.skipped.push_back({baseline->name(),
-                           "the daemon does not allow it; for this baseline, start pqkxd with "
-                           "--allow standard,research,x25519"});
+    skipped.push_back({baseline->name(),
+                       "the daemon does not allow it; for this baseline, start pqkxd with "
+                       "--allow standard,research,x25519"});
   }
   for (const Kem* kem : plan.kems.empty() ? catalog->kems() : plan.kems) {
     if (!listed(kem)) {
@@ -88,7 +110,8 @@ struct Schedule {
 
   // `real_call` is how long a first call took without the emulator.
   Schedule(const HandshakePlan& plan, const std::vector<const Kem*>& kems,
-           Clock::duration real_call) {
+           Clock::duration real_call, std::deque<Series>& series)
+      : all(series) {
     const size_t rows = plan.links.size() * kems.size() * plan.connections.size();
     for (const EmulatedLink& link : plan.links) {
       const Effort by_time{.least = std::max(link.lossy() ? kLeastUnderLoss : kLeastForAnInterval,
@@ -119,7 +142,7 @@ struct Schedule {
     }
   }
 
-  std::deque<Series> all;
+  std::deque<Series>& all;
   std::vector<Step> steps;
 };
 
@@ -147,7 +170,7 @@ void TakeStep(const Schedule::Step& step, Progress& progress) {
 
 }  // namespace
 
-Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
+Status HandshakeBench::Measure(HandshakePlan plan, Progress& progress) {
   // It stays open, so that no cold handshake is charged for starting the gRPC library.
   client::Connection control(plan.address);
   const Clock::time_point start = Clock::now();
@@ -159,32 +182,44 @@ Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run) {
   } else if (plan.trusts_daemon) {
     plan.options.bob = PQKX_TRY(PublicIdentity::Parse(daemon.identity_public_key));
   }
-  const std::vector<const Kem*> kems = PQKX_TRY(ChooseKems(plan, daemon, control, run));
+  std::vector<Skipped> skipped;
+  const std::vector<const Kem*> kems = PQKX_TRY(ChooseKems(plan, daemon, control, skipped));
+  const std::string named = plan.address.ToString();
+  plan.address = PQKX_TRY(NumericAddress(plan.address));
 
-  Schedule schedule(plan, kems, real_call);
-  Status reachable;
+  std::unique_lock lock(mutex_);
+  daemon_ = Daemon{named, daemon.version};
+  skipped_ = std::move(skipped);
+  const Schedule schedule(plan, kems, real_call, all_);
+  lock.unlock();
+
   const double steps = schedule.steps.size();
-  for (size_t i = 0; i < schedule.steps.size() && reachable && !progress.stopped(); ++i) {
+  for (size_t i = 0; i < schedule.steps.size() && reachable_ && !progress.stopped(); ++i) {
     const Schedule::Step& step = schedule.steps[i];
     PartOfProgress part(progress, i / steps, (i + 1) / steps);
     TakeStep(step, part);
-    if (std::ranges::any_of(step.at_once, &Series::gave_up)) {
-      reachable = control.CheckHealth(plan.options.timeout);
-    }
+    if (std::ranges::none_of(step.at_once, &Series::gave_up)) continue;
+    const Status health = control.CheckHealth(plan.options.timeout);
+    const std::lock_guard guard(mutex_);
+    reachable_ = health;
   }
+  return {};
+}
 
-  run.daemon = Daemon{plan.address.ToString(), daemon.version};
+void HandshakeBench::Report(Run& run) const {
+  const std::lock_guard lock(mutex_);
+  run.daemon = daemon_;
+  run.skipped = skipped_;
   auto& rows = run.results.emplace<std::vector<HandshakeResult>>();
-  for (const Series& series : schedule.all) {
+  for (const Series& series : all_) {
     HandshakeResult row = series.Row();
     if (row.count > 0) {
       rows.push_back(std::move(row));
-    } else if (!reachable && std::ranges::count(run.skipped, row.scheme, &Skipped::scheme) == 0) {
+    } else if (!reachable_ && std::ranges::count(run.skipped, row.scheme, &Skipped::scheme) == 0) {
       run.skipped.push_back(
-          {row.scheme, "the daemon stopped answering: " + reachable.error().message()});
+          {row.scheme, "the daemon stopped answering: " + reachable_.error().message()});
     }
   }
-  return {};
 }
 
 }  // namespace pqkx::lab

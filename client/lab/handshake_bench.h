@@ -1,11 +1,14 @@
 // What a handshake with a real daemon costs, from end to end.
 #pragma once
 
+#include <deque>
+#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "lab/results.h"
 #include "lab/sampling.h"
+#include "lab/series.h"
 #include "pqkx/client/connection.h"
 
 namespace pqkx::lab {
@@ -21,9 +24,23 @@ struct HandshakePlan {
   int concurrency = 1;
 };
 
-// Fills in `run`'s daemon, results and skipped rows. The empty call and x25519 are always among
-// them. Fails before it measures if the daemon is out of reach, is not the one expected, or does
-// not allow a scheme of the plan; a later failure is counted in its row.
-Status MeasureHandshakes(HandshakePlan plan, Progress& progress, Run& run);
+class HandshakeBench {
+ public:
+  // The empty call and x25519 are always among the rows. Fails before it measures if the daemon is
+  // out of reach, is not the one expected, or does not allow a scheme of the plan; a later failure
+  // is counted in its row.
+  Status Measure(HandshakePlan plan, Progress& progress);
+
+  // Fills in `run`'s daemon, results and skipped rows, as far as they go. Another thread may call
+  // it while Measure waits for a call.
+  void Report(Run& run) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<Daemon> daemon_;
+  std::vector<Skipped> skipped_;
+  std::deque<Series> all_;
+  Status reachable_;
+};
 
 }  // namespace pqkx::lab

@@ -61,8 +61,7 @@ struct Series::Turn {
   const Relay* relay;  // If there is one, the calls go through it.
   Progress& progress;
   std::latch warmed_up;
-  std::optional<Moment> start;  // Of the first call.
-  Moment end;                   // Of the last.
+  std::optional<Moment> counted;  // The start of the first call, and then the end of the last.
 };
 
 void Series::TakeTurn(double share, Progress& progress) {
@@ -88,6 +87,7 @@ void Series::CountFraming() {
   counted.Measure(1, &relay, unseen);
   const HandshakeResult row = counted.Row();
   if (row.failures > 0) return;
+  const std::lock_guard lock(mutex_);
   framing_ = Traffic{row.wire_bytes->sent - row.message_bytes.sent,
                      row.wire_bytes->received - row.message_bytes.received};
 }
@@ -98,12 +98,6 @@ void Series::Measure(double share, const Relay* relay, Progress& progress) {
   std::vector<std::jthread> others;
   for (int i = 1; i < setup_.concurrency; ++i) others.emplace_back([&] { Work(turn); });
   Work(turn);
-  others.clear();
-
-  if (!turn.start) return;
-  elapsed_ += turn.end.time - turn.start->time;
-  if (relay == nullptr) return;
-  relayed_ = relayed_.value_or(Relay::Counts{}) + (turn.end.bytes - turn.start->bytes);
 }
 
 void Series::Work(Turn& turn) {
@@ -121,11 +115,12 @@ void Series::Work(Turn& turn) {
 
 bool Series::TakeTicket(Turn& turn) {
   const std::lock_guard lock(mutex_);
-  const Clock::duration in_turn = turn.start ? Clock::now() - turn.start->time : Clock::duration{};
-  const double done = setup_.effort.Share(tickets_, elapsed_ + in_turn);
+  const Clock::duration uncounted =
+      turn.counted ? Clock::now() - turn.counted->time : Clock::duration{};
+  const double done = setup_.effort.Share(tickets_, elapsed_ + uncounted);
   if (done >= turn.share || turn.progress.stopped() || gave_up()) return false;
   turn.progress.Show((done - turn.from) / (turn.share - turn.from), name());
-  if (!turn.start) turn.start = turn.Now();
+  if (!turn.counted) turn.counted = turn.Now();
   ++tickets_;
   return true;
 }
@@ -133,7 +128,10 @@ bool Series::TakeTicket(Turn& turn) {
 void Series::Record(Turn& turn, Outcome outcome) {
   const std::lock_guard lock(mutex_);
   tally_.Add(std::move(outcome));
-  turn.end = turn.Now();
+  const Turn::Moment now = turn.Now();
+  elapsed_ += now.time - turn.counted->time;
+  if (turn.relay) relayed_ = relayed_.value_or(Relay::Counts{}) + (now.bytes - turn.counted->bytes);
+  turn.counted = now;
 }
 
 bool Series::gave_up() const { return tally_.failures_in_a_row() >= kMostFailuresInARow; }
@@ -143,6 +141,7 @@ std::string Series::name() const {
 }
 
 HandshakeResult Series::Row() const {
+  const std::lock_guard lock(mutex_);
   const Kem* kem = setup_.options.kem;
   HandshakeResult row{kem ? SchemeRating::Of(kem->info()) : SchemeRating{name()}};
   row.pattern = Name(PatternOf(setup_.options));

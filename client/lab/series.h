@@ -33,7 +33,7 @@ class Series {
   bool slow() const { return setup_.options.kem && setup_.options.kem->info().slow; }
 
   std::string name() const;
-  HandshakeResult Row() const;
+  HandshakeResult Row() const;  // Of the calls that have ended. Any thread may ask.
 
  private:
   struct Turn;
@@ -45,7 +45,7 @@ class Series {
   void CountFraming();
 
   const Setup setup_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   int turns_ = 0;
   int tickets_ = 0;
   Tally tally_;

@@ -1,5 +1,8 @@
 // The `pqkx bench` commands.
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
 #include <random>
 
 #include "cli/peer_handshake.h"
@@ -91,6 +94,28 @@ std::vector<std::string_view> ChosenConnections(const Arguments& arguments) {
   throw UsageError("--connection: expected warm, cold or both, not " + Quoted(word));
 }
 
+// A call cannot be cancelled, and on a slow or dead link it may take minutes.
+bool AwaitUnlessStopped(const std::future<Status>& measured, const Progress& progress) {
+  const auto ends_within = [&](int milliseconds) {
+    return measured.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
+  };
+  while (!progress.stopped()) {
+    if (ends_within(250)) return true;
+  }
+  return ends_within(500);
+}
+
+// To return, or to throw, would wait for the call that is under way.
+[[noreturn]] void FinishAndExit(BenchSession& session) {
+  try {
+    session.Finish();
+  } catch (const std::exception& error) {
+    cli::Note(error.what());
+  }
+  std::fflush(nullptr);
+  std::_Exit(cli::kFailure);
+}
+
 }  // namespace
 
 int BenchKem(const Arguments& arguments) {
@@ -136,13 +161,12 @@ const client::Address& FirstToAnswer(const std::vector<client::Address>& address
 }
 
 int BenchHandshake(const Arguments& arguments) {
-  const auto [addresses, options] = cli::ChooseTarget(arguments);
+  const cli::HandshakeTarget target = cli::ChooseTarget(arguments);
   const std::vector<EmulatedLink> links = ChosenLinks(arguments);
   // After the identity's owner was checked, and before the session starts a thread.
   if (std::ranges::any_of(links, CarriesPackets)) AllowPrivateNetworks().value();
   BenchSession session(arguments);
-  HandshakePlan plan{.address = FirstToAnswer(addresses),
-                     .options = options,
+  HandshakePlan plan{.options = target.options,
                      .kems = ChosenSchemes(arguments, session.catalog()),
                      .links = links,
                      .connections = ChosenConnections(arguments),
@@ -151,8 +175,17 @@ int BenchHandshake(const Arguments& arguments) {
   ApplyPattern(arguments, plan);
   plan.options.timeout =
       arguments.Has("--timeout") ? arguments.PositiveDuration("--timeout") : client::kFollowLink;
-  if (plan.kems.empty() && arguments.Has("--peer")) plan.kems = {options.kem};
-  MeasureHandshakes(std::move(plan), session, session.run()).value();
+  if (plan.kems.empty() && arguments.Has("--peer")) plan.kems = {target.options.kem};
+
+  HandshakeBench bench;
+  std::future<Status> measured = std::async(std::launch::async, [&] {
+    plan.address = FirstToAnswer(target.addresses);
+    return bench.Measure(std::move(plan), session);
+  });
+  const bool ended = AwaitUnlessStopped(measured, session);
+  if (ended) measured.get().value();
+  bench.Report(session.run());
+  if (!ended) FinishAndExit(session);
 
   const int status = session.Finish();
   const auto& rows = std::get<std::vector<HandshakeResult>>(session.run().results);
