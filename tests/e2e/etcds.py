@@ -34,10 +34,12 @@ class Member:
             f"http://127.0.0.1:{peer_port}",
         )
         self.process = None
+        self.tls = None  # An ssl.SSLContext, for `call`.
 
     def call(self, method, **fields):
-        """Through etcd's JSON gateway, without TLS."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        """Through etcd's JSON gateway."""
+        https = urllib.request.HTTPSHandler(context=self.tls)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}), https)
         body = json.dumps(fields).encode()
         with direct.open(f"{self.url}/v3/{method}", body, timeout=PATIENCE_SECONDS) as reply:
             return json.load(reply)
