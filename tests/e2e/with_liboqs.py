@@ -2,17 +2,26 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import BUILD
 from test_cli_kem import decaps, encaps, keygen
 
-VERSION = re.search(r"\+liboqs-(\S+)", (ROOT / "deploy/build-liboqs").read_text())[1]
+PACKAGE = Path(re.search(r"liboqs_DIR:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text())[1])
+VERSION = re.search(
+    r'PACKAGE_VERSION "(.*?)"', (PACKAGE / "liboqsConfigVersion.cmake").read_text()
+)[1]
+
+# 0.16 has the revised HQC under new names, FrodoKEM with its salt, and SLH-DSA for SPHINCS+.
+RENAMED = tuple(map(int, VERSION.split(".")[:2])) >= (0, 16)
+HQC = "oqs:hqc-1" if RENAMED else "oqs:hqc-128"
+HASH_BASED = "oqs:slh_dsa_pure_sha2_128f" if RENAMED else "oqs:sphincs+-sha2-128f-simple"
 
 # Public key, ciphertext and category, as each specification gives them.
 KEMS = {
     "oqs:bike-l1": (1541, 1573, 1),
-    "oqs:hqc-128": (2249, 4433, 1),
+    HQC: (2241 if RENAMED else 2249, 4433, 1),
     "oqs:sntrup761": (1158, 1039, 2),
     "oqs:ml-kem-1024": (1568, 1568, 5),
 }
@@ -21,7 +30,7 @@ KEMS = {
 SIGNATURES = {
     "oqs:falcon-padded-512": (897, 666, 1),
     "oqs:ml-dsa-65": (1952, 3309, 3),
-    "oqs:sphincs+-sha2-128f-simple": (32, 17088, 1),
+    HASH_BASED: (32, 17088, 1),
     "oqs:ov-ip": (278432, 128, 1),
 }
 
@@ -37,6 +46,7 @@ def test_sizes_and_levels_are_the_specifications(host):
         assert (scheme["public_key_bytes"], scheme["ciphertext_bytes"]) == (public_key, ciphertext)
         assert scheme["claimed_security"] == f"NIST category {category}"
         assert f"liboqs {VERSION}" in scheme["source"]
+    assert schemes["oqs:classic-mceliece-348864"]["classical_bits"] == 94
     assert schemes["oqs:bike-l1"]["notion"] == "IND-CPA"
     assert {s["tier"] for name, s in schemes.items() if name.startswith("oqs:")} == {"insecure"}
 
@@ -81,6 +91,7 @@ def test_a_scheme_gives_no_key_even_where_it_is_allowed(new_host, name):
         ("ml-kem-1024", "oqs:ml-kem-1024"),
         ("kyber-768", "oqs:kyber768"),
         ("mceliece-348864", "oqs:classic-mceliece-348864"),
+        *([("frodokem-640-aes", "oqs:frodokem-640-aes")] if RENAMED else []),
     ],
 )
 def test_ours_and_theirs_read_each_others_files(new_host, ours, theirs):
@@ -88,11 +99,11 @@ def test_ours_and_theirs_read_each_others_files(new_host, ours, theirs):
         host = new_host(f"host{number}")
         keygen(host, first)
         secret = encaps(host, second).stdout
-        assert len(secret) == 65
+        assert len(secret) == (33 if "frodo" in ours else 65)
         assert decaps(host, first).stdout == decaps(host, second).stdout == secret
 
 
-@pytest.mark.parametrize("name", ["oqs:ml-kem-768", "oqs:hqc-128"])
+@pytest.mark.parametrize("name", ["oqs:ml-kem-768", *([] if RENAMED else [HQC])])
 def test_what_liboqs_refuses_is_an_error(host, name):
     keygen(host, name)
     encaps(host, name)
@@ -105,7 +116,7 @@ def test_what_liboqs_refuses_is_an_error(host, name):
 def test_revised_schemes_are_marked(host):
     marked = {name for name, scheme in catalog(host).items() if scheme["superseded_by"]}
     families = {re.match(r"oqs:([a-z]+)", name)[1] for name in marked}
-    assert families == {"bike", "hqc", "kyber", "frodokem"}
+    assert families == {"bike", "kyber"} | (set() if RENAMED else {"hqc", "frodokem"})
     assert "oqs:kyber512 *" in host.pqkx("schemes").stdout
     assert "FIPS 203" in host.pqkx("schemes", "x25519+oqs:kyber512").stdout
 
@@ -131,4 +142,5 @@ def test_bench_sign_times_every_signature(host):
         assert (row["public_key_bytes"], row["signature_bytes"], row["nist_category"]) == facts
     assert all(min(r["keygen_us"], r["sign_us"], r["verify_us"]) > 0 for r in rows.values())
     unmarked = [name for name, row in rows.items() if not row["superseded_by"]]
-    assert {re.match(r"oqs:(ov-is|[a-z]+)", n)[1] for n in unmarked} == {"falcon", "ml", "ov-is"}
+    current = {"falcon", "ml", "ov-is"} | ({"slh", "cross", "snova", "mqom"} if RENAMED else set())
+    assert {re.match(r"oqs:(ov-is|[a-z]+)", n)[1] for n in unmarked} == current

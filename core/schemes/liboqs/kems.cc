@@ -1,5 +1,7 @@
 #include <oqs/oqs.h>
 
+#include <algorithm>
+
 #include "kem/kem_parts.h"
 #include "pqkx/text.h"
 #include "schemes/liboqs/revisions.h"
@@ -21,15 +23,18 @@ KemInfo InfoOf(const OQS_KEM& kem) {
                                     : category >= 3 ? std::pair{183, 96}
                                                     : std::pair{118, 64};
   const std::string name = ToLower(kem.method_name);
+  // Its category predates the attack that core/schemes/historic/mceliece.cc cites.
+  const bool is_mceliece = name.starts_with("classic-mceliece");
   return {.name = std::string(kPrefix) + name,
           .family = "liboqs",
           .tier = Tier::kInsecure,
           .notion = kem.ind_cca ? Notion::kCca : Notion::kCpa,
           .claimed_security = "NIST category " + std::to_string(category),
-          .classical_bits = classical,
-          .quantum_bits = quantum,
+          .classical_bits = is_mceliece ? 94 : classical,
+          .quantum_bits = is_mceliece ? std::min(quantum, 94) : quantum,
           .failure_rate = "not stated",
-          .source = std::string("liboqs ") + OQS_version() + ": " + kem.alg_version,
+          .source = std::string("liboqs ") + OQS_version() + ": " + kem.alg_version +
+                    (is_mceliece ? ". Key recovery is conjectured to cost 2^94 to 2^102" : ""),
           .slow = !name.starts_with("ml-kem") && !name.starts_with("kyber"),
           .sizes = {.public_key = kem.length_public_key,
                     .secret_key = kem.length_secret_key,

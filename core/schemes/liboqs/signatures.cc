@@ -43,7 +43,9 @@ std::vector<SignatureScheme> SignatureSchemes() {
   std::vector<SignatureScheme> schemes;
   for (int i = 0; i < OQS_SIG_alg_count(); ++i) {
     const std::shared_ptr<OQS_SIG> sig(OQS_SIG_new(OQS_SIG_alg_identifier(i)), OQS_SIG_free);
-    if (sig) schemes.push_back(SchemeOf(sig));
+    // Since 0.15 each SLH-DSA comes a dozen times more, which differ only in a first hash.
+    if (sig && std::string_view(sig->method_name).find("PREHASH") == std::string_view::npos)
+      schemes.push_back(SchemeOf(sig));
   }
   return schemes;
 }
