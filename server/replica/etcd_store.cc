@@ -60,7 +60,7 @@ Task<Status> EtcdStore::PutKey(PeerId peer, std::string label, Key key, Quota qu
   Result<PairRecords::Draft> draft = pairs_.NewDraft(life, key.expires);
   if (!draft) co_return draft.error();
   UncountExpired();
-  PQKX_CO_TRY(counts_.CheckRoom(peer, quota, trees_held_ - CountTrees(peer).held));
+  PQKX_CO_TRY(counts_.CheckRoom(peer, label, quota, trees_held_ - CountTrees(peer).held));
   const std::string name = kKeys.Of(*pairs_.NameOf(peer), key.id.ToHex());
   const Error twice(Reason::kAlreadyExists, "key ", key.id.ToHex(), " is stored already");
   if (held_.contains(name)) co_return twice;
@@ -72,7 +72,7 @@ Task<Status> EtcdStore::PutKey(PeerId peer, std::string label, Key key, Quota qu
   Transaction put;
   put.conditions.push_back(Condition::Absent(name));
   put.writes.push_back({name, draft->Seal(name, key.secret.Expose()), *lease});
-  Count(name, {{peer, app}, key.expires});  // So that keys in flight count too.
+  Count(name, {{peer, label, app}, key.expires});  // So that keys in flight count too.
   const Result<Outcome> outcome = co_await cluster_.ledger.Commit(put);
   if (!cluster_.ledger.Find(name)) Uncount(name);
   if (!outcome) co_return outcome.error();
@@ -128,7 +128,8 @@ void EtcdStore::Recount(const std::string& name) {
   if (!opened || opened->secret.empty()) return;
   pairs_.AddFingerprints(peer, name, *opened);
   const records::Facts& facts = opened->facts;
-  Count(name, {{peer, facts.has_app() ? std::optional(facts.app()) : std::nullopt, facts.claimed()},
+  Count(name, {{peer, facts.label(), facts.has_app() ? std::optional(facts.app()) : std::nullopt,
+                facts.claimed()},
                facts.claimed() ? opened->TimeAt(facts.repeatable_until()) : opened->expires()});
 }
 

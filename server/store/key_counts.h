@@ -11,6 +11,7 @@ class KeyCounts {
  public:
   struct Counted {
     PeerId peer;
+    std::string label;
     std::optional<std::string> app;  // Whose share it counts against, if there are shares.
     bool claimed = false;            // And kept for a repeat of that claim.
   };
@@ -27,7 +28,8 @@ class KeyCounts {
 
   // The peer's own trees make way for its key, but no other peer's do. Where there are shares,
   // those count for one at most, so that they take nothing from an application's.
-  Status CheckRoom(const PeerId& peer, const KeyStore::Quota& quota, size_t others_trees) const;
+  Status CheckRoom(const PeerId& peer, const std::string& label, const KeyStore::Quota& quota,
+                   size_t others_trees) const;
   Status CheckShare(const Share& share, size_t in_all, size_t more) const;
 
  private:
@@ -35,6 +37,7 @@ class KeyCounts {
   std::map<PeerId, size_t> unclaimed_;
   std::map<std::pair<PeerId, std::string>, size_t> unclaimed_by_app_;
   std::map<std::string, size_t> held_by_app_;
+  std::map<std::pair<PeerId, std::string>, size_t> unclaimed_by_routers_;  // By their label.
 };
 
 // Whether a peer must lose its oldest tree. Within an equal share of the whole it loses none, so
@@ -45,6 +48,7 @@ inline bool TreesExceed(const KeyStore::Quota& quota, size_t held_by_peer, size_
          (held_in_all > quota.in_all && held_by_peer > quota.in_all / peers);
 }
 
+// The gateway relies on the message to name the key.
 Error NoSuchKey(const KeyId& id, const Claim& claim);
 
 }  // namespace pqkx::server

@@ -5,7 +5,7 @@ namespace pqkx::server {
 void MemoryStore::Put(const PeerId& peer, std::string label, Key key, Quota quota,
                       async::Callback<Status> done) {
   WipeExpired();
-  Status stored = counts_.CheckRoom(peer, quota, trees_.held() - trees_.Counts(peer).held);
+  Status stored = counts_.CheckRoom(peer, label, quota, trees_.held() - trees_.Counts(peer).held);
   if (stored && entries_.contains({peer, key.id})) {
     stored = Error(Reason::kAlreadyExists, "key ", key.id.ToHex(), " is stored already");
   }
@@ -97,8 +97,8 @@ std::optional<Key> MemoryStore::TakeOne(const Name& name, const Claim& claim) {
   if (claim.request_id.empty()) {
     Erase(name);
   } else if (entry.claimed_by.empty()) {
-    counts_.Remove({name.first, entry.app});
-    counts_.Add({name.first, entry.app, /*claimed=*/true});
+    counts_.Remove({name.first, entry.label, entry.app});
+    counts_.Add({name.first, entry.label, entry.app, /*claimed=*/true});
     entry.claimed_by = claim.request_id;
     by_wipe_time_.erase({entry.wiped_at, name});
     entry.wiped_at = repeatable_until;
@@ -109,7 +109,7 @@ std::optional<Key> MemoryStore::TakeOne(const Name& name, const Claim& claim) {
 
 void MemoryStore::Insert(const Name& name, Entry entry, const Share& share) {
   entry.app = KeyCounts::AppOf(share);
-  counts_.Add({name.first, entry.app, !entry.claimed_by.empty()});
+  counts_.Add({name.first, entry.label, entry.app, !entry.claimed_by.empty()});
   by_wipe_time_.emplace(entry.wiped_at, name);
   entries_.emplace(name, std::move(entry));
 }
@@ -122,7 +122,7 @@ void MemoryStore::Erase(Name name) {
   const auto node = entries_.extract(name);
   const Entry& entry = node.mapped();
   by_wipe_time_.erase({entry.wiped_at, name});
-  counts_.Remove({name.first, entry.app, !entry.claimed_by.empty()});
+  counts_.Remove({name.first, entry.label, entry.app, !entry.claimed_by.empty()});
 }
 
 // Also sets the timer for the next.

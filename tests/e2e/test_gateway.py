@@ -353,6 +353,31 @@ def test_a_device_that_waits_for_leave_to_send_its_body_gets_it(gateway):
         assert b"size shall be a multiple of 8" in connection.recv(999)
 
 
+def test_a_wrong_slave_gets_401_and_one_pair_cannot_crowd_out_another(new_host, store):
+    alice, bob = new_host("alice"), new_host("bob")
+    bob.add_peer(alice)
+    (bob.dir / "pqkxd.toml").write_text("[limits]\nkeys_per_peer = 24\n")
+    alice.add_peer(bob.start())
+    a = Gateway(alice.start(), "router-a", "router-b", "bob")
+    b = Gateway(bob, "router-b", "router-a", "alice")
+    a.add("[local.router-c]")
+    b.add("[local.router-d]")
+    c, d = a.ca.issue("router-c"), b.ca.issue("router-d")
+
+    # The gateway's share is 8 keys.
+    replies = [a.ask("router-b/enc_keys") for _ in range(9)]
+    assert a.ask("router-b/enc_keys", device=c)[0] == 200
+    assert a.ask("/key?remoteSystemID=router-b", device=c)[0] == 200
+    assert [status for status, _ in replies] == [200] * 4 + [503] * 5
+    assert "this pair of routers" in replies[-1][1]["message"]
+
+    keys = [reply["keys"][0] for _, reply in replies[:4]]
+    assert b.ask("router-a/dec_keys", ids_of(keys), device=d)[0] == 401
+    assert b.ask("router-a/dec_keys", ids_of(keys)) == (200, {"keys": keys})
+    assert b.ask("router-a/dec_keys", ids_of(keys), device=d) == NOT_FOUND
+    assert a.ask("router-b/enc_keys")[0] == 200
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="changing owners needs root")
 def test_a_key_file_that_one_other_account_can_read_is_refused(host):
     _, key = Authority(host.folder, "ca").issue("gateway")
