@@ -20,6 +20,9 @@ The vector code to use: portable, avx2, avx512 or neon.
 .TP
 .B PQKX_X25519
 Set it to openssl to use OpenSSL's X25519 in place of pqkx's own.
+.TP
+.B PQKX_WIREGUARD_SOCKETS
+The folder of wireguard\-go's control sockets, in place of /var/run/wireguard.
 .SH FILES
 .TP
 .IR DIR/identity.pem ", " DIR/pqkxd.toml ", " DIR/peers/NAME.toml

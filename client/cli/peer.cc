@@ -13,6 +13,7 @@
 #include "pqkx/config/invitations.h"
 #include "pqkx/config/retired_schemes.h"
 #include "pqkx/text.h"
+#include "wireguard/tunnel_list.h"
 
 namespace pqkx::cli {
 namespace {
@@ -126,9 +127,20 @@ int FinishOnePeer(const Arguments& args, const config::SavedPeers& saved) {
   return kSuccess;
 }
 
+// From then on, `pqkx wireguard` leaves alone a key that a new tunnel already has.
+void PrepareForTunnels(const config::Paths& paths, std::span<const Peer> peers) {
+  if (std::ranges::none_of(peers, [](const Peer& peer) { return peer.wireguard.has_value(); }))
+    return;
+  const Status started = wireguard::StartTunnelList(paths);
+  if (started) return;
+  Note(started.error().message() +
+       "; without it, `pqkx wireguard` replaces any pre-shared key that a tunnel has");
+}
+
 config::SavedPeers AddPeers(const Arguments& args, const std::vector<Peer>& peers) {
   const config::Paths paths = args.paths();
   RefuseWhatDaemonCannotRead(paths, peers);
+  PrepareForTunnels(paths, peers);
   auto saved = config::SavePeers(paths, OwnFingerprint(paths), args.Has("--replace"),
                                  [&](const config::PeersByName&) { return peers; })
                    .value();
@@ -162,6 +174,7 @@ int RunPeerSet(const Arguments& args) {
     if (!args.Has("--unset") || std::ranges::any_of(config::PeerSettings(), is_named)) {
       RefuseWhatDaemonCannotRead(paths, {&peer, 1});
     }
+    PrepareForTunnels(paths, {&peer, 1});
     return std::vector{peer};
   };
   return FinishOnePeer(

@@ -27,7 +27,6 @@ class KeyFollower {
 
   // A name, or a pattern for names.
   void Follow(const std::string& peer);
-  void Drop(const std::string& peer) { watches_.erase(peer); }
 
   // Of a peer that is followed. Never gives a key that has expired.
   const FollowedKey& Current(const std::string& peer);

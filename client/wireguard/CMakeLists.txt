@@ -1,8 +1,13 @@
 add_library(pqkx_wireguard STATIC
+  control_socket.cc
+  device.cc
   inspector.cc
   keeper.cc
+  kernel.cc
+  link_events.cc
   metrics_file.cc
   static_key.cc
+  tunnel_list.cc
   tunnels.cc
-  wg.cc)
+  userspace.cc)
 target_link_libraries(pqkx_wireguard PUBLIC pqkx_follower PRIVATE pqkx_output)

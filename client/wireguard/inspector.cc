@@ -31,7 +31,7 @@ class Inspector {
 
  private:
   void OnNews() {
-    if (looks_ == 0 && tunnels_.all_heard()) Look();
+    if (looks_ == 0 && tunnels_.has_heard()) Look();
   }
 
   void Look() {
@@ -49,7 +49,7 @@ class Inspector {
 
   net::Reactor& reactor_;
   const Options& options_;
-  const async::Time deadline_ = async::After(reactor_.Now(), options_.wg_timeout);
+  const async::Time deadline_ = async::After(reactor_.Now(), options_.timeout);
   Tunnels tunnels_{reactor_, options_, [this] { OnNews(); }};
   async::Timer next_look_{reactor_};
   int looks_ = 0;

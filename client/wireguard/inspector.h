@@ -12,8 +12,8 @@ struct Inspection {
   bool passed() const;
 };
 
-// Runs `reactor`, and changes nothing. It waits for the daemon as long as for `wg`. Fails if there
-// is no tunnel, or if `reactor` is stopped meanwhile.
+// Runs `reactor`, and changes nothing. It waits for the daemon as long as for WireGuard. Fails if
+// there is no tunnel, or if `reactor` is stopped meanwhile.
 Result<Inspection> InspectTunnels(net::Reactor& reactor, const Options& options);
 
 }  // namespace pqkx::wireguard

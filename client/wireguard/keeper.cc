@@ -1,13 +1,29 @@
 #include "wireguard/keeper.h"
 
+#include <algorithm>
 #include <set>
 
+#include "wireguard/link_events.h"
 #include "wireguard/metrics_file.h"
 
 namespace pqkx::wireguard {
 namespace {
 
-constexpr std::chrono::seconds kPauseAfterFailure{1};
+using namespace std::chrono_literals;
+
+constexpr async::Duration kPauseAfterFailure = 1s;
+
+// A network manager may reset the keys just before it touches the link, or a little after. So the
+// pause between read-backs starts short at such an event, and doubles.
+constexpr async::Duration kFirstPauseAfterLinkEvent = 20ms;
+constexpr async::Duration kLastPauseAfterLinkEvent = 2s;
+
+// WireGuard lists all its peers or none, and a large fleet's keys change many times a second. So
+// each pause is at least some times as long as the work before it, up to a limit.
+constexpr int kPausesPerChange = 4;
+constexpr int kPausesPerReadBack = 20;
+constexpr async::Duration kLongestPauseForChanges = 500ms;
+constexpr async::Duration kLongestPauseForReadBack = 10s;
 
 class Keeper {
  public:
@@ -17,6 +33,10 @@ class Keeper {
   void Start() {
     tunnels_.Configure(folder_.ReadAll(reactor_.Now()));
     if (tunnels_.peers().empty()) options_.log(NoTunnels(options_.paths).message());
+    if (!folder_.problems().empty()) {
+      for (const NamedTunnel& stated : StatedTunnels(options_.paths)) tunnels_.Add(stated);
+    }
+    link_events_ = OnLinkEvents(reactor_, [this](const std::string& name) { OnLinkEvent(name); });
     if (folder_.descriptor() >= 0) {
       folder_events_ = reactor_.OnReadable(folder_.descriptor(), [this] { UpdatePeers(); });
     }
@@ -25,8 +45,7 @@ class Keeper {
 
   bool Close() {
     std::vector<TunnelReport> reports = tunnels_.Applied();
-    tunnels_.Configure({.removed = tunnels_.peers()});
-    const bool closed = tunnels_.Apply(true);
+    const bool closed = tunnels_.Close();
     for (TunnelReport& report : reports) report.problem = "pqkx wireguard has stopped";
     Publish(reports);
     return closed;
@@ -37,7 +56,7 @@ class Keeper {
     const config::PeerFolder::Changes changes = folder_.Update(reactor_.Now());
     tunnels_.Configure(changes);
     AfterPeers();
-    if (!changes.removed.empty() || !changes.changed.empty()) ApplyAt(reactor_.Now());
+    if (!changes.removed.empty() || !changes.changed.empty()) ApplyAt(earliest_change_);
   }
 
   void AfterPeers() {
@@ -50,19 +69,38 @@ class Keeper {
     problems_ = std::move(problems);
   }
 
+  void OnLinkEvent(const std::string& interface) {
+    if (!tunnels_.has_interface(interface)) return;
+    if (std::exchange(hurried_pause_, kFirstPauseAfterLinkEvent) == kFirstPauseAfterLinkEvent)
+      return;
+    next_read_back_.Set(earliest_change_, [this] { ReadBack(); });
+  }
+
   void ReadBack() {
+    const async::Time start = reactor_.Now();
     for (const std::string& peer : tunnels_.peers()) {
       tunnels_.Configure(folder_.Recheck(peer, reactor_.Now()));
     }
     AfterPeers();
     Apply(true);
-    next_read_back_.Set(async::After(reactor_.Now(), keeping_.interval), [this] { ReadBack(); });
+    const async::Time now = reactor_.Now();
+    const async::Duration rest =
+        std::min(kPausesPerReadBack * (now - start), kLongestPauseForReadBack);
+    async::Time next = std::max(async::After(now, keeping_.interval), now + rest);
+    if (hurried_pause_ < kLastPauseAfterLinkEvent) {
+      next = std::min(next, std::max(now + hurried_pause_, earliest_change_));
+      hurried_pause_ *= 2;
+    }
+    next_read_back_.Set(next, [this] { ReadBack(); });
   }
 
   void Apply(bool recheck) {
+    const async::Time start = reactor_.Now();
     next_apply_.Cancel();
     if (!tunnels_.Apply(recheck)) ApplyAt(reactor_.Now() + kPauseAfterFailure);
     if (!keeping_.metrics_file.empty()) Publish(tunnels_.Applied());
+    const async::Time now = reactor_.Now();
+    earliest_change_ = now + std::min(kPausesPerChange * (now - start), kLongestPauseForChanges);
   }
 
   void ApplyAt(async::Time time) {
@@ -81,10 +119,13 @@ class Keeper {
   const Options& options_;
   const KeeperOptions& keeping_;
   config::PeerFolder folder_{options_.paths, std::nullopt};
-  Tunnels tunnels_{reactor_, options_, [this] { Apply(false); }};
+  Tunnels tunnels_{reactor_, options_, [this] { ApplyAt(earliest_change_); }};
   std::set<std::string> problems_;
   bool metrics_failed_ = false;
+  async::Time earliest_change_;
+  async::Duration hurried_pause_ = kLastPauseAfterLinkEvent;
   async::Handle folder_events_;
+  async::Handle link_events_;
   async::Timer next_update_{reactor_};
   async::Timer next_apply_{reactor_};
   async::Timer next_read_back_{reactor_};

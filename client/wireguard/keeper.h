@@ -1,4 +1,4 @@
-// `pqkx wireguard`. It wakes for a key, an edit or the read-back, and retries while `wg` fails.
+// `pqkx wireguard`. It wakes for a key, an edit or the read-back, and retries after a failure.
 #pragma once
 
 #include "wireguard/tunnels.h"

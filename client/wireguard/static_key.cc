@@ -4,7 +4,7 @@
 
 #include "output/base64.h"
 #include "pqkx/config/files.h"
-#include "wireguard/wg.h"
+#include "wireguard/device.h"
 
 namespace pqkx::wireguard {
 namespace {
@@ -21,11 +21,15 @@ ByteView WithoutBlanks(ByteView text) {
 
 }  // namespace
 
+std::filesystem::path StaticKeyPath(const config::Paths& paths, const std::string& peer) {
+  return paths.dir / "wireguard" / (peer + ".psk");
+}
+
 Result<std::optional<SecretBytes>> LoadStaticKey(const config::Paths& paths,
                                                  const std::string& peer) {
   namespace fs = std::filesystem;
-  const fs::path folder = paths.dir / "wireguard";
-  const fs::path file = folder / (peer + ".psk");
+  const fs::path file = StaticKeyPath(paths, peer);
+  const fs::path folder = file.parent_path();
   std::error_code unknown;
   const auto absent = [&](const fs::path& path) {
     return fs::symlink_status(path, unknown).type() == fs::file_type::not_found;
@@ -33,14 +37,16 @@ Result<std::optional<SecretBytes>> LoadStaticKey(const config::Paths& paths,
   if (absent(folder) || (fs::is_directory(folder, unknown) && absent(file))) return std::nullopt;
 
   const SecretBytes text = PQKX_TRY(config::ReadFile(file, kLargestKeyFile));
+  if (ConstantTimeEqual(WithoutBlanks(text.Expose()), AsBytes("replace"))) return std::nullopt;
   if ((fs::status(file, unknown).permissions() & fs::perms::others_all) != fs::perms::none) {
     return Error(Reason::kPermissionDenied, file.string(),
                  " is open to every user; run `chmod 640 ", config::ShellWord(file), "`");
   }
   auto key = output::SecretFromBase64(WithoutBlanks(text.Expose()), kWireGuardKeyLength);
   if (key) return key;
-  return Error(Reason::kInvalidArgument, file.string(),
-               " must hold one key and nothing else, as `wg genpsk` prints it");
+  return Error(
+      Reason::kInvalidArgument, file.string(),
+      " must hold one key and nothing else, as `wg genpsk` prints it, or the word `replace`");
 }
 
 SecretBytes Mix(const SecretBytes& static_key, const SecretBytes& rotating_key) {

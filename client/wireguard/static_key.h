@@ -1,4 +1,5 @@
-// DIR/wireguard/NAME.psk: a pre-shared key that a tunnel had before pqkx, and goes on relying on.
+// DIR/wireguard/NAME.psk: a pre-shared key that a tunnel had before pqkx, and goes on relying on;
+// or the word `replace`, which gives that key up.
 #pragma once
 
 #include <optional>
@@ -9,7 +10,10 @@
 
 namespace pqkx::wireguard {
 
-// None only if there is surely no file: one that cannot be read must not be left out unnoticed.
+std::filesystem::path StaticKeyPath(const config::Paths& paths, const std::string& peer);
+
+// None for `replace`, or if there is surely no file: one that cannot be read must not be left out
+// unnoticed.
 Result<std::optional<SecretBytes>> LoadStaticKey(const config::Paths& paths,
                                                  const std::string& peer);
 

@@ -5,7 +5,8 @@ import os
 
 import pytest
 from harness import PQKX
-from test_wireguard import MockWg, add_tunnel
+from mock_wireguard import MockWireGuard
+from test_wireguard import add_tunnel
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs a mount namespace")
 
@@ -52,7 +53,7 @@ def test_save_config(host, text, warned):
 
 def test_swap(server):
     add_tunnel(server)
-    MockWg(server)
+    MockWireGuard(server)
     keeper = server.spawn(PQKX, "wireguard")
     keeper.wait_for("a random key")
     pids = [server.daemon.popen.pid, keeper.popen.pid]

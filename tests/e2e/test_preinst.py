@@ -1,4 +1,4 @@
-"""The package's guard against the other kind of armhf. tests/deploy tries it in a real package."""
+"""What the package does before it is unpacked. tests/deploy tries it in a real package."""
 
 import os
 
@@ -28,3 +28,16 @@ def test_armhf_packages_do_not_cross_between_debian_and_raspbian(
     env = {**os.environ, "DPKG_ROOT": str(tmp_path), "DPKG_MAINTSCRIPT_ARCH": architecture}
     said = run("sh", "-c", script, "preinst", action, env=env, status=int(refused)).stderr
     assert ("deploy/debian/build" in said) == refused
+
+
+@pytest.mark.parametrize(
+    ("action", "has_identity", "is_new"),
+    [("install", False, True), ("install", True, False), ("upgrade", True, False)],
+)
+def test_only_a_new_host_starts_with_an_empty_tunnel_list(tmp_path, action, has_identity, is_new):
+    if has_identity:
+        (tmp_path / "etc/pqkx").mkdir(parents=True)
+        (tmp_path / "etc/pqkx/identity.pem").touch()
+    env = {**os.environ, "DPKG_ROOT": str(tmp_path), "DPKG_MAINTSCRIPT_ARCH": "arm64"}
+    run("sh", ROOT / "deploy/debian/pqkx.preinst", action, env=env)
+    assert (tmp_path / "var/lib/pqkx-wireguard/tunnels").exists() == is_new

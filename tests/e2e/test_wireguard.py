@@ -1,4 +1,4 @@
-"""`pqkx wireguard`, with a stand-in for wg."""
+"""`pqkx wireguard`, with a stand-in for WireGuard."""
 
 import base64
 import hmac
@@ -7,35 +7,16 @@ import re
 import shutil
 import signal
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from harness import PQKX, wait_until
+from mock_wireguard import PUBLIC_KEY, MockWireGuard
 
-PUBLIC_KEY = "A" * 43 + "="
 
-
-class MockWg:
-    """An interface wg0 with one peer."""
-
-    def __init__(self, host):
-        self.folder = host.folder / "wg"
-        self.key_file = self.folder / "wg0" / PUBLIC_KEY
-        self.key_file.parent.mkdir(parents=True)
-        self.key_file.touch()
-        self.misbehave("")
-        (self.folder / "wg").symlink_to(Path(__file__).with_name("mock_wg"))
-        host.env.update(MOCK_WG=str(self.folder), PATH=f"{self.folder}:{host.env['PATH']}")
-
-    @property
-    def key(self):
-        return base64.b64decode(self.key_file.read_text(), validate=True)
-
-    def misbehave(self, fault):
-        (self.folder / "fault").write_text(fault)
-
-    def wait_for(self, key):
-        wait_until(lambda: self.key == key.secret, "the key to be set")
+def wait_for_key(wg, key):
+    wait_until(lambda: wg.key == key.secret, "the key to be set")
 
 
 def add_tunnel(host, public_key=PUBLIC_KEY, interface="wg0", name="hub"):
@@ -74,22 +55,23 @@ def wait_until_asleep(process):
 @pytest.fixture
 def wg(host):
     add_tunnel(host)
-    return MockWg(host)
+    with closing(MockWireGuard(host)) as mock:
+        yield mock
 
 
-def test_each_key_is_set_through_standard_input_and_never_shown(host, wg, fake_daemon):
+def test_each_key_is_set_and_never_shown(host, wg, fake_daemon):
     keeper = host.spawn(PQKX, "wireguard")
     # Between them, these two hold every digit of base64.
     alphabet = base64.b64decode("".join(map(chr, range(43, 123))).replace("=", ""))
     for secret in [alphabet[:32], alphabet[16:]]:
         key = fake_daemon.rotate(secret)
-        wg.wait_for(key)
+        wait_for_key(wg, key)
         keeper.wait_for(f"key {key.id} is in place")
         assert check(host, status=0)["key_id"] == key.id
-        shown = (wg.folder / "calls").read_text() + keeper.stdout + keeper.stderr
+        shown = keeper.stdout + keeper.stderr
         assert base64.b64encode(secret).decode() not in shown
         assert secret.hex() not in shown
-    assert {(r.peer, r.label, r.length) for r in fake_daemon.requests} == {("hub", "wireguard", 32)}
+    assert {(r.label, r.length) for r in fake_daemon.requests} == {("wireguard", 32)}
 
 
 def test_with_no_daemon_at_start_the_key_is_random(host, wg):
@@ -109,7 +91,7 @@ def test_with_no_daemon_at_start_the_key_is_random(host, wg):
 def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     key = fake_daemon.rotate()
-    wg.wait_for(key)
+    wait_for_key(wg, key)
     {
         "withdrawn": fake_daemon.withdraw,
         "expired": lambda: fake_daemon.rotate(key.secret, seconds=0.2),
@@ -124,43 +106,61 @@ def test_the_tunnel_fails_closed(host, wg, fake_daemon, cause):
     assert keeper.stop() == 0
 
 
-@pytest.mark.parametrize("damage", ["", base64.b64encode(b"x" * 32).decode()])
+@pytest.mark.parametrize("damage", [b"", b"x" * 32])
 def test_a_cleared_or_changed_key_fails_the_check_and_heals(host, wg, fake_daemon, damage):
     key = fake_daemon.rotate()
-    wg.key_file.write_text(damage)
+    wg.keys[PUBLIC_KEY] = damage
     assert "another pre-shared key" in check(host, status=1)["problem"]
-    assert wg.key_file.read_text() == damage
+    assert wg.key == damage
 
     host.spawn(PQKX, "wireguard", "--interval", "100ms").wait_for(f"key {key.id} is in place")
-    wg.key_file.write_text(damage)
-    wg.wait_for(key)
+    wg.keys[PUBLIC_KEY] = damage
+    wait_for_key(wg, key)
 
 
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
         ("fails", "Operation not permitted"),
-        ("hangs", "`wg show` did not finish within 500ms"),
-        ("hangs-on-set", "`wg set` did not finish within 500ms"),
-        ("does-nothing", "another pre-shared key"),
-        ("quotes-the-key", "withheld"),
+        ("hangs", "wg0 did not answer within 500ms"),
+        ("hangs on set", "wg0 did not answer within 500ms"),
+        ("hangs up", "Connection reset"),
+        ("does nothing", "another pre-shared key"),
+        ("talks nonsense", "Protocol error"),
     ],
 )
-def test_a_faulty_wg_is_unhealthy_and_is_tried_again(host, wg, fake_daemon, fault, message):
+def test_a_faulty_wireguard_is_unhealthy_and_is_tried_again(host, wg, fake_daemon, fault, message):
     key = fake_daemon.rotate()
-    wg.misbehave(fault)
+    wg.fault = fault
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h", "--timeout", "500ms")
     keeper.wait_for(f"cannot set its key: .*{message}")
     assert not check(host, "--timeout", "300ms", status=1)["in_place"]
     assert "in place" not in keeper.stderr
 
-    wg.misbehave("")
-    wg.wait_for(key)
+    wg.fault = None
+    wait_for_key(wg, key)
     check(host, status=0)
-    assert base64.b64encode(key.secret).decode() not in keeper.stderr
-    if "hangs" in fault:
-        sleeper = (wg.folder / "sleepers").read_text().split()[0]
-        wait_until(lambda: not os.path.exists(f"/proc/{sleeper}/cwd"), "wg's child to be killed")
+    assert key.secret.hex() not in keeper.stderr
+
+
+def test_a_peer_that_goes_just_before_the_write_is_not_created(host, wg, fake_daemon):
+    wg.before_set = wg.keys.clear
+    host.spawn(PQKX, "wireguard").wait_for("wg0 has no WireGuard peer")
+    assert "set" in wg.requests
+    assert wg.keys == {}
+
+
+@pytest.mark.parametrize(
+    ("fingerprint", "problem"), [("b" * 64, "another host by this name"), ("", "restart it")]
+)
+def test_a_tunnel_never_gets_the_key_of_another_host(host, wg, fake_daemon, fingerprint, problem):
+    keeper = host.spawn(PQKX, "wireguard")
+    wait_for_key(wg, fake_daemon.rotate())
+    fake_daemon.fingerprint = fingerprint
+    key = fake_daemon.rotate()
+    keeper.wait_for(f"a random key closes the tunnel on wg0: .*{problem}")
+    assert problem in check(host, status=1)["problem"]
+    assert key.secret not in wg.history
 
 
 def test_a_mistyped_peer_is_not_created_and_can_be_corrected(host, wg, fake_daemon):
@@ -168,18 +168,18 @@ def test_a_mistyped_peer_is_not_created_and_can_be_corrected(host, wg, fake_daem
     add_tunnel(host, public_key="B" * 42 + "A=")
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     keeper.wait_for("wg0 has no WireGuard peer BBB")
-    assert list(wg.key_file.parent.iterdir()) == [wg.key_file]
+    assert list(wg.keys) == [PUBLIC_KEY]
     add_tunnel(host)
-    wg.wait_for(key)
+    wait_for_key(wg, key)
 
 
 def test_a_broken_file_keeps_its_tunnel_while_it_names_the_same_host(host, wg, fake_daemon):
     keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms")
-    wg.wait_for(fake_daemon.rotate())
+    wait_for_key(wg, fake_daemon.rotate())
     with (host.dir / "peers/hub.toml").open("a") as file:
         file.write('rotate = "oops"\n')
     keeper.wait_for("hub.toml line 3")
-    wg.wait_for(fake_daemon.rotate())
+    wait_for_key(wg, fake_daemon.rotate())
     assert keeper.stderr.count("hub.toml line 3") == 1
 
 
@@ -188,7 +188,7 @@ def test_a_bad_file_stops_neither_the_start_nor_a_removal(host, wg, fake_daemon)
     key = fake_daemon.rotate()
     keeper = host.spawn(PQKX, "wireguard", "--interval", "1h")
     keeper.wait_for("bad.toml line 1")
-    wg.wait_for(key)
+    wait_for_key(wg, key)
     assert check(host, status=1)["in_place"]
     assert "bad.toml line 1" in host.pqkx("wireguard", "--check", status=1).stderr
 
@@ -197,21 +197,22 @@ def test_a_bad_file_stops_neither_the_start_nor_a_removal(host, wg, fake_daemon)
     assert wg.key != key.secret
 
 
-def test_a_tunnel_costs_no_thread(host, wg):
+def test_a_tunnel_costs_no_thread_and_no_write_of_its_own(host, wg):
     for number in range(1, 61):
         public_key = base64.b64encode(number.to_bytes(32)).decode()
-        wg.key_file.with_name(public_key.replace("/", "_")).touch()
+        wg.keys[public_key] = b""
         add_tunnel(host, public_key, name=f"p{number}")
     host.start()
     keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms", "--timeout", "60s")
     wait_until(lambda: keeper.stderr.count("no rotating key is in force") == 61)
     assert len(context_switches(keeper)) < 30 + os.cpu_count()  # gRPC has one for each core.
+    assert wg.requests.count("set") == 1
 
 
 @pytest.mark.parametrize("end", ["stopped", "killed", "folder removed"])
 def test_it_sleeps_with_the_daemon_up_or_down_and_notices_its_return(pair, end):
     alice, bob = pair
-    wg = MockWg(alice)
+    wg = MockWireGuard(alice)
     alice.daemon.stop()
     alice.socket = alice.folder / "run/api.sock"
     alice.socket.parent.mkdir()
@@ -238,7 +239,7 @@ def test_a_static_key_is_mixed_in_and_a_bad_one_closes_the_tunnel(host, wg, fake
     file = host.dir / "wireguard/hub.psk"
     file.parent.mkdir()
     keeper = host.spawn(PQKX, "wireguard", "--interval", "100ms")
-    wg.wait_for(key)
+    wait_for_key(wg, key)
     assert not check(host, status=0)["mixed"]
 
     file.touch(mode=0o640)
@@ -277,9 +278,9 @@ def test_the_metric_is_1_only_while_the_key_is_in_place(host, wg, fake_daemon):
     key = fake_daemon.rotate()
     wait_for_value(1)
     assert wg.key == key.secret
-    wg.misbehave("fails")
+    wg.fault = "fails"
     wait_for_value(0)
-    wg.misbehave("")
+    wg.fault = None
     wait_for_value(1)
     assert keeper.stop() == 0
     wait_for_value(0)
@@ -288,6 +289,9 @@ def test_the_metric_is_1_only_while_the_key_is_in_place(host, wg, fake_daemon):
     refusal = host.pqkx("wireguard", "--metrics-file", peer_file, status=2).stderr
     assert "does not hold these metrics" in refusal
     assert "fingerprint" in peer_file.read_text()
+    (host.folder / "link").symlink_to(file)
+    refusal = host.pqkx("wireguard", "--metrics-file", host.folder / "link", status=2).stderr
+    assert f"name its target, {file}" in refusal
 
 
 def test_keys_go_on_when_the_metrics_cannot_be_written(host, wg, fake_daemon):
@@ -297,7 +301,7 @@ def test_keys_go_on_when_the_metrics_cannot_be_written(host, wg, fake_daemon):
     wait_until(file.exists)
     file.parent.rename(host.folder / "gone")
     for _ in range(2):
-        wg.wait_for(fake_daemon.rotate())
+        wait_for_key(wg, fake_daemon.rotate())
     assert keeper.stop() == 0
     # The folder may go between the first write and its sync, which is then what fails.
     assert len(re.findall("cannot (write|sync)", keeper.stderr)) == 1
@@ -307,7 +311,7 @@ def test_stopping_is_a_failure_if_a_key_could_not_be_withdrawn(host, wg, fake_da
     key = fake_daemon.rotate()
     keeper = host.spawn(PQKX, "wireguard")
     keeper.wait_for(f"key {key.id} is in place")
-    wg.misbehave("fails")
+    wg.fault = "fails"
     assert keeper.stop() == 1
 
 
@@ -315,14 +319,15 @@ def test_check_names_what_is_missing(host, fake_daemon):
     fake_daemon.rotate()
     assert "--wireguard" in host.pqkx("wireguard", "--check", status=1).stderr
     add_tunnel(host, interface="wg9")
-    MockWg(host)
     assert "no interface wg9" in check(host, "--timeout", "30s", status=1)["problem"]
-    host.env["PATH"] = str(host.folder)
-    assert "cannot run wg" in check(host, status=1)["problem"]
+    left_behind = MockWireGuard(host)
+    left_behind.close()
+    left_behind.socket.rename(host.folder / "wg9.sock")
+    assert "no interface wg9" in check(host, "--timeout", "30s", status=1)["problem"]
 
 
 def test_two_real_daemons_give_both_ends_the_same_key(pair):
-    ends = [MockWg(host) for host in pair]
+    ends = [MockWireGuard(host) for host in pair]
     alice, bob = pair
     tunnel = ["--replace", "--wireguard", f"wg0:{PUBLIC_KEY}"]
     keepers = [host.spawn(PQKX, "wireguard") for host in pair]

@@ -29,12 +29,15 @@ def isolate(host):
 
 
 @pytest.fixture
-def hosts(new_host):
+def hosts(new_host, request):
     """The hub and the Pi, with a working WireGuard tunnel and no pqkx yet."""
     hub, pi = isolate(new_host("hub")), isolate(new_host("pi"))
     shell(hub, f"ip link add eth0 type veth peer name eth0 netns {pi.pid}")
     for host, outside, inside in [(hub, HUB, HUB_INSIDE), (pi, PI, PI_INSIDE)]:
-        host.spawn("wireguard-go", "--foreground", "wg0")
+        if getattr(request, "param", None) != "kernel":
+            host.spawn("wireguard-go", "--foreground", "wg0")
+        elif host.run("ip", "link", "add", "wg0", "type", "wireguard", status=None).returncode:
+            pytest.skip("this kernel has no WireGuard")
         wait_until(lambda h=host: h.run("wg", "show", "wg0", status=None).returncode == 0, "wg0")
         host.public_key = shell(
             host,
@@ -47,13 +50,13 @@ def hosts(new_host):
     return hub, pi
 
 
-def start_pqkx(hub, pi, rotate):
+def start_pqkx(hub, pi, rotate, *flags):
     hub.start(listen=f"{HUB}:7448")
     hub.add_peer(pi, "--wireguard", f"wg0:{pi.public_key}")
     pi.add_peer(hub, "--wireguard", f"wg0:{hub.public_key}", "--rotate", rotate)
     pi.start()
     for host in hub, pi:
-        host.keeper = host.spawn(PQKX, "wireguard")
+        host.keeper = host.spawn(PQKX, "wireguard", *flags)
 
 
 def preshared_key(host):
@@ -112,6 +115,7 @@ def test_a_new_identity_loses_no_packet(hosts):
         assert "closes the tunnel" not in host.keeper.stderr[start:]
 
 
+@pytest.mark.parametrize("hosts", ["wireguard-go", "kernel"], indirect=True)
 def test_a_corrupted_key_heals_unaided(hosts):
     hub, pi = hosts
     start_pqkx(hub, pi, rotate="1h")
@@ -145,6 +149,65 @@ def test_a_new_handshake_fails_once_a_stopped_peers_key_has_expired(hosts):
     pi.start().spawn(PQKX, "wireguard")
     common_key(hub, pi, other_than=[key])
     wait_until(lambda: new_handshake_works(pi), "a handshake after the restart")
+
+
+def test_a_removed_peers_tunnel_never_gets_the_key_of_a_newcomer_with_its_name(hosts, new_host):
+    hub, pi = hosts
+    start_pqkx(hub, pi, rotate="1h")
+    old = common_key(hub, pi)
+    newcomer = new_host("newcomer", prefix=pi.prefix).start(listen="off")
+    token = hub.pqkx("invite", "--endpoint", hub.address).stdout
+
+    # So the newcomer has its key while the program still thinks that the file is being saved.
+    hub.keeper.send(signal.SIGSTOP)
+    hub.pqkx("peer", "remove", "pi")
+    newcomer.pqkx("join", "--name", "pi", input=token)
+    key_id = wait_until(lambda: hub.json("status")["peers"][0]["key_id"], "the newcomer's key")
+    hub.keeper.send(signal.SIGCONT)
+    hub.keeper.wait_for("no longer followed")
+    assert key_id not in hub.keeper.stderr
+    assert preshared_key(hub) != old
+
+
+def test_a_key_that_a_network_manager_resets_is_put_back(hosts):
+    """As systemd-networkd does, this writes the configured key, and sets the address again."""
+    hub, pi = hosts
+    start_pqkx(hub, pi, "1h", "--interval", "1h")
+    key = common_key(hub, pi)
+    for _ in range(2):
+        shell(hub, f"wg set wg0 peer {pi.public_key} preshared-key /dev/null")
+        shell(hub, f"ip address replace {HUB_INSIDE}/24 dev wg0")
+        wait_until(lambda: preshared_key(hub) == key, "the key to be put back")
+
+
+def test_a_tunnel_keeps_its_own_key_and_works_until_that_is_mixed_in(hosts):
+    hub, pi = hosts
+    own = shell(hub, "wg genpsk")
+    for host, other in hosts, hosts[::-1]:
+        shell(host, f"wg set wg0 peer {other.public_key} preshared-key /dev/stdin", input=own)
+    start_pqkx(hub, pi, rotate="1h")
+    for host in hosts:
+        host.keeper.wait_for("pre-shared key of its own|in place on")
+        assert preshared_key(host) == own
+    wait_until(lambda: new_handshake_works(pi), "a handshake")
+
+    for host, other in hosts, hosts[::-1]:
+        file = host.dir / f"wireguard/{other.name}.psk"
+        (host.folder / "old.psk").write_text(own)
+        shell(host, f"install -D -m 640 old.psk {file}")
+        host.keeper.wait_for("mixed with its static key")
+    common_key(hub, pi, other_than=[own])
+    wait_until(lambda: new_handshake_works(pi), "a handshake")
+
+
+def test_a_file_that_is_bad_at_the_start_closes_its_tunnel(hosts):
+    hub, pi = hosts
+    start_pqkx(hub, pi, rotate="1h")
+    key = common_key(hub, pi)
+    hub.keeper.stop(signal.SIGKILL)
+    (hub.dir / "peers/pi.toml").write_text("oops")
+    hub.spawn(PQKX, "wireguard")
+    wait_until(lambda: preshared_key(hub) != key, "the tunnel to close")
 
 
 def test_check_warns_of_an_endpoint_inside_the_tunnel(hosts):
