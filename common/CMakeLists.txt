@@ -1,4 +1,5 @@
 # What the daemon and its clients share. All of it is installed, since pqkx::client needs it.
+find_package(absl REQUIRED GLOBAL)
 find_package(Boost 1.74 REQUIRED CONFIG GLOBAL)
 find_package(tomlplusplus REQUIRED GLOBAL)
 
@@ -21,6 +22,7 @@ add_library(pqkx_common STATIC
   config/peer_store.cc
   config/peer_table.cc
   config/pem.cc
+  config/plain_text.cc
   config/private_file.cc
   config/provisional_identity.cc
   config/scheme_list.cc
@@ -37,8 +39,9 @@ target_include_directories(pqkx_common
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(pqkx_common
-  PUBLIC pqkx::core PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
-# Applications that link pqkx::client use only these two. Apart from the rest, they need no toml++.
+  PUBLIC pqkx::core
+  PRIVATE "$<BUILD_INTERFACE:absl::strings;absl::time;Boost::headers;tomlplusplus::tomlplusplus>")
+# Applications that link pqkx::client use only these two. Apart from the rest, they need none of those.
 set_source_files_properties(config/paths.cc net/address.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Its class has members from an anonymous namespace, which GCC accepts only in a main file.
 set_source_files_properties(config/peer_folder.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,3 +1,4 @@
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -5,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "common/config/plain_text.h"
 #include "pqkx/text.h"
 #include "pqkx/version.h"
 #include "server/daemon.h"
@@ -87,17 +89,26 @@ void RefuseUnknownWords(const CLI::App& app) {
 // gRPC reads its environment once, so this runs before any thread starts.
 void PrepareGrpc() {
   unsetenv("GRPC_POLL_STRATEGY");  // Two servers can share a queue only under epoll, the default.
-  if (std::getenv("GRPC_TRACE") != nullptr) {
-    spdlog::warn("GRPC_TRACE is set: gRPC may write keys to this log. Never use it in production");
-  } else {
-    setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);  // Or any caller could fill the log.
-  }
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);  // Or any caller could fill the log.
 }
+
+// A message may quote a file or its name.
+struct PrintableMessage : spdlog::custom_flag_formatter {
+  void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
+              spdlog::memory_buf_t& line) override {
+    line.append(config::Printable({message.payload.data(), message.payload.size()}));
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<PrintableMessage>();
+  }
+};
 
 int RunDaemon(Flags flags) {
   PrepareProcess();
   spdlog::set_default_logger(spdlog::stderr_logger_mt("pqkxd"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  auto formatter = std::make_unique<spdlog::pattern_formatter>();
+  formatter->add_flag<PrintableMessage>('*').set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %*");
+  spdlog::set_formatter(std::move(formatter));
   PrepareGrpc();
 
   const config::Paths paths =
@@ -134,10 +145,10 @@ int Main(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "pqkxd: " << error.what() << "\npqkxd: see `pqkxd --help`\n";
+    std::cerr << "pqkxd: " << config::Printable(error.what()) << "\npqkxd: see `pqkxd --help`\n";
     return kWrongUsage;
   } catch (const std::exception& error) {
-    std::cerr << "pqkxd: " << error.what() << '\n';
+    std::cerr << "pqkxd: " << config::Printable(error.what()) << '\n';
     return kFailure;
   }
 }

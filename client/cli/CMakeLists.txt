@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_library(PQKX_LIBCSV csv REQUIRED)
 
 # What pqkx shares with pqkx-lab and pqkx-gateway: the command line, and their commands' help.
 add_library(pqkx_cli_frame STATIC
@@ -21,11 +22,11 @@ add_executable(pqkx
   kem.cc age_key.cc key_file.cc
   key.cc key_format.cc key_history.cc key_hook.cc key_outlet.cc key_watch.cc
   manual.cc
-  peer.cc csv_reader.cc daemon_peers.cc peer_flags.cc peer_list_file.cc
+  peer.cc daemon_peers.cc peer_flags.cc peer_list_file.cc
   schemes.cc
   status.cc
   wireguard.cc)
-target_link_libraries(pqkx PRIVATE pqkx_cli_frame pqkx_wireguard)
+target_link_libraries(pqkx PRIVATE pqkx_cli_frame pqkx_wireguard ${PQKX_LIBCSV})
 
 # CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
 # library's templates for the whole program.

@@ -86,7 +86,7 @@ int RunInvite(const Arguments& args) {
   const auto lifetime = std::chrono::ceil<std::chrono::seconds>(args.PositiveDuration("--expires"));
   CheckThatJoiningCanWork(paths, token.hub, uses);
 
-  token.hub.fingerprint = config::LoadOrCreateIdentity(paths)->fingerprint();
+  token.hub.fingerprint = config::LoadIdentity(paths)->fingerprint();
   const Result<Identity> next = config::LoadNextIdentity(paths);
   if (next || next.error().reason() != Reason::kNotFound)
     token.hub.next_fingerprint = next->fingerprint();
@@ -159,21 +159,20 @@ int RunInviteRevoke(const Arguments& args) {
 }  // namespace
 
 Command InviteCommand() {
-  return {
-      "invite",
-      GroupSummary("invite"),
-      {{"--endpoint", "HOST:PORT", "Where they reach this host, or a list A,B; required"},
-       {"--as", "NAME", "What they call this host", "hub"},
-       {"--uses", "N", "How many hosts may join", "1"},
-       {"--expires", "TIME", "For how long", "24h"},
-       {"--scheme", "S", "The scheme of each pair", std::string(kDefaultScheme)},
-       {"--rotate", "TIME", "How often each of them renews its rotating key", "120s"},
-       {"--keepalive", "TIME|off", "Between rotations, they check the connection this often"},
-       {"--instant", "", "Let both sides make keys from the last rotation, with no traffic"},
-       {"--claim-window", "TIME", "How long an instant key can be claimed, at least; 5m if unset"}},
-      {"pqkx invite --endpoint hub.example | ssh pi sudo pqkx join",
-       "pqkx invite --endpoint hub.example --uses 500 --expires 30d --instant > join.token"},
-      RunInvite};
+  return {"invite",
+          GroupSummary("invite"),
+          {{"--endpoint", "HOST:PORT", "Where they reach this host, or a list A,B; required"},
+           {"--as", "NAME", "What they call this host", "hub"},
+           {"--uses", "N", "How many hosts may join", "1"},
+           {"--expires", "TIME", "For how long", "24h"},
+           {"--scheme", "S", "The scheme of each pair", std::string(kDefaultScheme)},
+           {"--rotate", "TIME", "How often each of them renews its rotating key", "120s"},
+           {"--keepalive", "TIME|off", "Between rotations, they check the connection this often"},
+           {"--instant", "", "Let both sides make keys from the last rotation, with no traffic"},
+           OptionFor(config::PeerSettingNamed("claim_window"))},
+          {"pqkx invite --endpoint hub.example | ssh pi sudo pqkx join",
+           "pqkx invite --endpoint hub.example --uses 500 --expires 30d --instant > join.token"},
+          RunInvite};
 }
 
 Command InviteListCommand() {

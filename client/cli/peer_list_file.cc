@@ -1,15 +1,18 @@
 #include "cli/peer_list_file.h"
 
+#include <csv.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "cli/command.h"
-#include "cli/csv_reader.h"
+#include "common/config/plain_text.h"
 #include "common/config/typed_text.h"
 #include "output/json.h"
 #include "pqkx/config/files.h"
@@ -20,16 +23,17 @@ namespace {
 
 using config::Trimmed;
 
-struct PeerList {
-  std::vector<config::Peer> peers;
-  std::set<std::string> ignored_columns;
-};
-
 constexpr size_t kLargestPeerList = size_t{16} << 20;
-constexpr size_t kMostRowsAboveHeader = 20;
-constexpr size_t kMostIgnoredColumns = 1000;
+constexpr size_t kMostLinesAboveHeader = 40;
+constexpr size_t kLongestHeader = size_t{64} << 10;
+constexpr size_t kMostColumns = 1000;
+constexpr size_t kLongestCell = 4096;  // Of a title or a setting. Other cells are never read.
 
 Error ListFault(const auto&... parts) { return Error(Reason::kInvalidArgument, parts...); }
+
+std::string TidyCell(std::string_view cell) {
+  return std::string(Trimmed(config::WithPlainSpaces(Trimmed(cell).substr(0, kLongestCell))));
+}
 
 // What spreadsheets and databases write for no value. Several would pass for a host's name.
 bool IsBlankCell(std::string_view cell) {
@@ -58,22 +62,24 @@ struct Column {
 class ListBuilder {
  public:
   Result<Column> ColumnNamed(std::string_view title) {
-    const std::string bare = BareName(Trimmed(title));
-    if (bare == "name") return Column{.is_name = true};
-    if (bare == "invitation") return Column();  // `peer list` prints it, but it is no setting.
+    title = Trimmed(title).substr(0, kLongestCell);
+    if (const auto known = columns_.find(title); known != columns_.end()) return known->second;
+    if (columns_.size() == kMostColumns) return ListFault("too many columns");
+    Column& column = columns_[std::string(title)];
+    const std::string bare = BareName(TidyCell(title));
+    column.is_name = bare == "name";
     std::vector<std::string_view> keys;
     for (const config::PeerSetting& setting : config::PeerSettings()) {
       const std::string key = BareName(setting.key);
-      if (bare == key || bare == key + "seconds") return Column{false, &setting, bare != key};
+      if (bare == key || bare == key + "seconds") column = {false, &setting, bare != key};
       keys.push_back(setting.key);
     }
-    if (list_.ignored_columns.emplace(Trimmed(title)).second) {
-      if (const std::string hint = Suggestion(bare, keys); !hint.empty()) {
-        return ListFault("unknown column ", Quoted(title), hint);
-      }
-    }
-    if (list_.ignored_columns.size() > kMostIgnoredColumns) return ListFault("too many columns");
-    return Column();
+    // `peer list` prints the invitation, but it is no setting.
+    if (column != Column() || bare.empty() || bare == "invitation") return column;
+    const std::string hint = Suggestion(bare, keys);
+    if (!hint.empty()) return ListFault("unknown column ", Quoted(title), hint);
+    ignored_.emplace_back(title);
+    return column;
   }
 
   Status AddRow(const std::vector<Column>& columns, const std::vector<std::string>& cells) {
@@ -81,7 +87,11 @@ class ListBuilder {
     std::set<std::string_view> given;
     for (size_t i = 0; i < std::min(columns.size(), cells.size()); ++i) {
       const auto& [is_name, setting, in_seconds] = columns[i];
-      std::string cell(Trimmed(cells[i]));
+      if (columns[i] == Column()) continue;
+      if (Trimmed(cells[i]).size() > kLongestCell) {
+        return ListFault("a cell is past the limit of ", kLongestCell, " bytes");
+      }
+      std::string cell = TidyCell(cells[i]);
       if (is_name && !peer.name.empty()) return ListFault("two columns give the name");
       if (is_name && !cell.empty()) peer.name = PQKX_TRY(config::ParsePeerName(cell));
       if (setting == nullptr || IsBlankCell(cell)) continue;
@@ -99,82 +109,161 @@ class ListBuilder {
     return Add(std::move(peer));
   }
 
-  PeerList Finish() && {
-    list_.ignored_columns.erase("");
-    return std::move(list_);
+  std::vector<config::Peer> Finish() && {
+    for (const std::string& title : ignored_) Note("ignoring column " + Quoted(title));
+    return std::move(peers_);
   }
 
  private:
   Status Add(config::Peer peer) {
-    const auto [place, is_new] = places_.emplace(peer.name, list_.peers.size());
-    if (!is_new && list_.peers[place->second] == peer) return {};
+    const auto [place, is_new] = places_.emplace(peer.name, peers_.size());
+    if (!is_new && peers_[place->second] == peer) return {};
     if (!is_new) return ListFault(Quoted(peer.name), " is listed twice, with different settings");
-    if (list_.peers.size() == config::kMostPeers) {
+    if (peers_.size() == config::kMostPeers) {
       return ListFault("it is past the limit of ", config::kMostPeers, " peers");
     }
-    list_.peers.push_back(std::move(peer));
+    peers_.push_back(std::move(peer));
     return {};
   }
 
-  PeerList list_;
+  std::vector<config::Peer> peers_;
   std::map<std::string, size_t> places_;
+  std::map<std::string, Column, std::less<>> columns_;
+  std::vector<std::string> ignored_;
 };
 
+// The part of a CSV file that is still to be read.
+struct CsvRest {
+  std::string_view text;
+  char separator;
+  size_t line = 1;
+
+  std::string_view TakeLine() {
+    const auto end = std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; });
+    const std::string_view taken(text.begin(), end);
+    text.remove_prefix(taken.size());
+    if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+    ++line;
+    return taken;
+  }
+
+  // libcsv counts no lines, so it is given one at a time.
+  Result<std::vector<std::string>> TakeRow() {
+    struct Row {
+      std::vector<std::string> cells;
+      bool ended = false;
+    } row;
+    const auto add_cell = [](void* cell, size_t size, void* to) {
+      auto& cells = static_cast<Row*>(to)->cells;
+      if (cells.size() <= kMostColumns)
+        cells.emplace_back(std::string_view(static_cast<char*>(cell), size));
+    };
+    const auto end_row = [](int, void* to) { static_cast<Row*>(to)->ended = true; };
+    csv_parser parser;
+    csv_init(&parser, CSV_REPALL_NL);
+    csv_set_delim(&parser, separator);
+    csv_set_blk_size(&parser, size_t{64} << 10);
+    while (!row.ended && !text.empty()) {
+      for (const std::string_view part : {TakeLine(), std::string_view("\n")}) {
+        csv_parse(&parser, part.data(), part.size(), add_cell, end_row, &row);
+      }
+    }
+    csv_free(&parser);
+    if (!row.ended)
+      return ListFault("a quote is never closed; a cell that starts with one must end with one");
+    if (row.cells.size() <= kMostColumns) return std::move(row.cells);
+    return ListFault("it is past the limit of ", kMostColumns, " columns");
+  }
+};
+
+// A row that holds a fingerprint may be a peer, and is never left out in silence.
+bool HasFingerprint(std::string_view text) {
+  size_t digits = 0;
+  return std::ranges::any_of(text, [&](unsigned char letter) {
+    if (letter != ':') digits = std::isxdigit(letter) != 0 ? digits + 1 : 0;
+    return digits == 2 * sizeof(Fingerprint);
+  });
+}
+
 struct CsvHeader {
-  CsvReader reader;  // Just past the header.
-  std::vector<std::string> titles;
+  CsvRest rest;                            // From the header on.
+  std::vector<size_t> fingerprints_above;  // Their lines.
 };
 
 // The header also shows which separator the file has. A title or `sep=;` may come before it.
-Result<CsvHeader> FindHeader(std::string_view text) {
+std::optional<CsvHeader> FindHeader(std::string_view text) {
   for (const char separator : {',', ';', '\t', '|'}) {
-    CsvReader reader(text, separator);
-    for (size_t row = 0; row <= kMostRowsAboveHeader && !reader.done(); ++row) {
-      const auto titles = reader.ReadRow();
-      if (!titles) break;
+    CsvHeader header{{text, separator}};
+    while (header.rest.line <= kMostLinesAboveHeader + 1) {
+      // A title need not be valid CSV, so each line gets a fresh start.
+      const auto titles = CsvRest{header.rest.text.substr(0, kLongestHeader), separator}.TakeRow();
       const auto has = [&](std::string_view wanted) {
         return std::ranges::any_of(
-            *titles, [&](const std::string& title) { return BareName(Trimmed(title)) == wanted; });
+            *titles, [&](const auto& title) { return BareName(TidyCell(title)) == wanted; });
       };
-      if (has("name") && has("fingerprint")) return CsvHeader{reader, *titles};
+      if (titles && has("name") && has("fingerprint")) return header;
+      if (HasFingerprint(header.rest.TakeLine()))
+        header.fingerprints_above.push_back(header.rest.line - 1);
     }
   }
-  return ListFault("has no header with the columns name and fingerprint; it should be CSV that ",
-                   "starts with a line such as name,fingerprint,endpoint, or JSON");
+  return std::nullopt;
 }
 
-Status ReadCsv(std::string_view text, ListBuilder& builder) {
-  CsvHeader header = PQKX_TRY(FindHeader(text));
+Status ReadCsv(CsvHeader header, ListBuilder& builder) {
+  const std::vector<std::string> titles = PQKX_TRY(header.rest.TakeRow());
   std::vector<Column> columns;
-  for (const std::string& title : header.titles) {
+  for (const std::string& title : titles) {
     const auto column = builder.ColumnNamed(title);
     if (!column) return ListFault("has an ", column.error().message());
     columns.push_back(*column);
   }
-  const auto read_row = [&]() -> Status {
-    std::vector<std::string> cells = PQKX_TRY(header.reader.ReadRow());
-    if (cells == header.titles) return {};  // Two exports have been joined.
-    while (!cells.empty() && Trimmed(cells.back()).empty()) cells.pop_back();
-    if (cells.empty() || Trimmed(cells.front()).starts_with("# ")) return {};
+  for (const size_t line : header.fingerprints_above) {
+    Note(fmt::format("ignoring line {}, which is above the header", line));
+  }
+  const auto hides_a_row = [&](const std::string& cell) {
+    return cell.find('\n') != std::string::npos && HasFingerprint(cell) &&
+           std::ranges::count(cell, header.rest.separator) + 1 >= std::ssize(columns);
+  };
+  const auto read_row = [&](size_t line) -> Status {
+    std::vector<std::string> cells = PQKX_TRY(header.rest.TakeRow());
+    // The header comes again where two exports have been joined.
+    if (std::ranges::equal(cells, titles, {}, TidyCell, TidyCell)) return {};
+    while (!cells.empty() && TidyCell(cells.back()).empty()) cells.pop_back();
+    if (cells.empty()) return {};
+    if (std::ranges::any_of(cells, hides_a_row)) {
+      return ListFault("a quote runs on over the next row; close it, or take it out");
+    }
+    if (TidyCell(cells.front()).starts_with("# ")) {
+      if (std::ranges::none_of(cells, HasFingerprint)) return {};
+      if (columns.front() == Column()) {
+        return ListFault("it may be a peer or a comment; take out the # or the whole line");
+      }
+      Note(fmt::format("ignoring line {}, which is a comment", line));
+      return {};
+    }
     if (cells.size() > columns.size()) {
       return ListFault("it has more cells than the header; put a list of endpoints in quotes");
     }
     return builder.AddRow(columns, cells);
   };
-  while (!header.reader.done()) {
-    const size_t line = header.reader.line();
-    if (const Status read = read_row(); !read) {
+  while (!header.rest.text.empty()) {
+    const size_t line = header.rest.line;
+    if (const Status read = read_row(line); !read) {
       return ListFault("line ", line, ": ", read.error().message());
     }
   }
   return {};
 }
 
-Result<std::string> CellOf(const output::ParsedJson& value) {
+Result<std::string> CellOf(const output::ParsedJson& value, const Column& column) {
   if (value.is_null()) return "";
-  if (const auto text = value.text()) return *text;
+  if (auto text = value.text()) return *std::move(text);
   if (const auto flag = value.boolean()) return *flag ? "true" : "false";
-  if (const auto number = value.number()) return fmt::format("{}", *number);
+  if (const auto digits = value.digits()) return *digits;
+  if (const auto number = value.number()) {
+    if (column.is_name) return ListFault("put it in quotes, since a number loses its spelling");
+    return fmt::format("{}", *number);
+  }
   const auto items = value.items();
   if (!items || !std::ranges::all_of(*items, [](const auto& item) { return !!item.text(); })) {
     return ListFault("expected text, or a list of texts");
@@ -191,46 +280,47 @@ Status ReadJsonPeer(const output::ParsedJson& object, ListBuilder& builder) {
   for (const std::string& field : object.names()) {
     const Column column = PQKX_TRY(builder.ColumnNamed(field));
     if (column == Column()) continue;
-    const auto cell = CellOf(object[field]);
+    auto cell = CellOf(object[field], column);
     if (!cell) return ListFault(Quoted(field), ": ", cell.error().message());
     columns.push_back(column);
-    cells.push_back(*cell);
+    cells.push_back(*std::move(cell));
   }
   return builder.AddRow(columns, cells);
 }
 
 Status ReadJson(std::string_view text, ListBuilder& builder) {
-  const auto top = PQKX_TRY(output::ParsedJson::Parse(text));
-  const auto items = (top.is_object() ? top["peers"] : top).items();
-  if (!items)
-    return ListFault("should hold a list of peers, or an object with one under \"peers\"");
-  for (size_t i = 0; i < items->size(); ++i) {
-    if (const Status read = ReadJsonPeer((*items)[i], builder); !read) {
-      return ListFault("peer ", i + 1, ": ", read.error().message());
-    }
-  }
-  return {};
+  size_t count = 0;
+  const auto take = [&](const output::ParsedJson& item) -> Status {
+    ++count;
+    const Status read = ReadJsonPeer(item, builder);
+    return read ? read : ListFault("peer ", count, ": ", read.error().message());
+  };
+  const auto top = PQKX_TRY(output::ParsedJson::ParseList(text, "peers", take));
+  if ((top.is_object() ? top["peers"] : top).items()) return {};
+  return ListFault("should hold a list of peers, or an object with one under \"peers\"");
 }
 
-Result<PeerList> ParsePeerList(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    return ListFault("is not UTF-8 text, but perhaps UTF-16 or a workbook; save it as CSV UTF-8");
-  }
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  ListBuilder builder;
-  const bool is_json = Trimmed(text).starts_with('[') || Trimmed(text).starts_with('{');
-  PQKX_TRY(is_json ? ReadJson(text, builder) : ReadCsv(text, builder));
-  return std::move(builder).Finish();
+Status ReadList(std::string_view contents, ListBuilder& builder) {
+  const auto text = config::FileText(contents);
+  if (!text) return ListFault(text.error().message(), " or a workbook; save it as CSV UTF-8");
+  const bool starts_as_json = Trimmed(*text).find_first_of("[{/") == 0;
+  // A title may start so too, but then the header is on a later line.
+  auto header = FindHeader(*text);
+  if (header && (!starts_as_json || header->rest.line > 1))
+    return ReadCsv(*std::move(header), builder);
+  if (starts_as_json) return ReadJson(*text, builder);
+  return ListFault("has no header with the columns name and fingerprint; it should be CSV that ",
+                   "starts with a line such as name,fingerprint,endpoint, or JSON");
 }
 
 }  // namespace
 
 std::vector<config::Peer> ReadPeerList(const std::string& path) {
   const std::string file = path == "-" ? "/dev/stdin" : path;
-  auto list = ParsePeerList(AsText(config::ReadFile(file, kLargestPeerList)->Expose()));
-  if (!list) throw std::runtime_error(file + " " + list.error().message());
-  for (const std::string& title : list->ignored_columns) Note("ignoring column " + Quoted(title));
-  return std::move(list->peers);
+  ListBuilder builder;
+  const Status read = ReadList(AsText(config::ReadFile(file, kLargestPeerList)->Expose()), builder);
+  if (!read) throw std::runtime_error(file + " " + read.error().message());
+  return std::move(builder).Finish();
 }
 
 }  // namespace pqkx::cli

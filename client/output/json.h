@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -42,7 +43,8 @@ class Json {
   void Push(const Json& item);
   void Set(std::string_view name, const Json& value);
 
-  // On one line, unless `indent` is 0 or more. Bytes that are not UTF-8 become U+FFFD.
+  // On one line, unless `indent` is 0 or more. It is ASCII, so it cannot steer a terminal.
+  // Bytes that are not UTF-8 become U+FFFD.
   std::string Text(int indent = -1) const;
 
  private:
@@ -64,6 +66,11 @@ class ParsedJson {
   // of the file, as in "is cut short".
   static Result<ParsedJson> Parse(std::string_view text);
 
+  // The same for a long list that a person may have edited, so comments are allowed. The list is
+  // the document or its `field`. Each item goes to `take` and is then dropped, to bound the memory.
+  static Result<ParsedJson> ParseList(std::string_view text, std::string_view field,
+                                      std::function<Status(const ParsedJson&)> take);
+
   bool is_null() const;
   bool is_object() const;
 
@@ -76,10 +83,13 @@ class ParsedJson {
   // Each is none if the value is of another type.
   std::optional<bool> boolean() const;
   std::optional<double> number() const;
+  std::optional<std::string> digits() const;  // Of an integer, which a double might round.
   std::optional<std::string> text() const;
   std::optional<std::vector<ParsedJson>> items() const;
 
  private:
+  class Builder;
+
   explicit ParsedJson(std::shared_ptr<const nlohmann::json> value) : value_(std::move(value)) {}
 
   // Not ordered_json, which searches all of an object's names for each one that it adds.

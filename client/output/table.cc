@@ -12,11 +12,6 @@ size_t DisplayWidth(const std::string& text) {
 
 }  // namespace
 
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
-  return text;
-}
-
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)) {
   if (std::ranges::all_of(columns_, &std::string::empty, &Column::heading)) return;
   rows_.emplace_back();
@@ -25,7 +20,7 @@ Table::Table(std::vector<Column> columns) : columns_(std::move(columns)) {
 
 void Table::AddRow(std::vector<std::string> cells) {
   cells.resize(columns_.size());
-  for (std::string& cell : cells) cell = Printable(std::move(cell));
+  for (std::string& cell : cells) cell = Printable(cell);
   rows_.push_back(std::move(cells));
 }
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/config/plain_text.h"
+
 namespace pqkx::output {
 
 enum class Align { kLeft, kRight };
@@ -31,7 +33,6 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// `text` with '?' for each control character.
-std::string Printable(std::string text);
+using config::Printable;
 
 }  // namespace pqkx::output

@@ -1,5 +1,6 @@
 #include "pqkx/config/invitations.h"
 
+#include <absl/time/time.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -26,10 +27,10 @@ fs::path InvitationPath(const Paths& paths, const std::string& id, bool revoked)
 }
 
 Result<WallTime> ParseWallTime(const std::string& text) {
-  std::tm parts{};
-  std::istringstream(text) >> std::get_time(&parts, kWallTimeFormat);
-  const WallTime time{std::chrono::seconds(timegm(&parts))};
-  if (WallTimeText(time) == text) return time;
+  absl::Time parsed;
+  const bool valid = absl::ParseTime(kWallTimeFormat, text, &parsed, nullptr);
+  const WallTime time{std::chrono::seconds(absl::ToUnixSeconds(parsed))};
+  if (valid && WallTimeText(time) == text) return time;
   return Error(Reason::kInvalidArgument, "expected a time such as 2030-01-31T12:00:00Z, not ",
                Quoted(text));
 }
@@ -47,12 +48,8 @@ Result<int> CountEntries(const fs::path& folder, std::string_view extension) {
 }  // namespace
 
 std::string WallTimeText(WallTime time) {
-  const std::time_t seconds = time.time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::ostringstream text;
-  text << std::put_time(&parts, kWallTimeFormat);
-  return text.str();
+  return absl::FormatTime(kWallTimeFormat, absl::FromUnixSeconds(time.time_since_epoch().count()),
+                          absl::UTCTimeZone());
 }
 
 WallTime WallTimeNow() {

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "common/config/peer_file.h"
+#include "common/config/plain_text.h"
 #include "common/config/toml_reader.h"
 #include "common/config/typed_text.h"
 #include "pqkx/text.h"
@@ -39,7 +40,7 @@ template <auto kField, auto kParse>
 constexpr PeerSetting Setting(const char* key, const char* value, const char* help) {
   PeerSetting setting{key, value, help};
   setting.set = [](Peer& peer, std::string_view typed) -> Status {
-    peer.*kField = PQKX_TRY(kParse(typed));
+    peer.*kField = PQKX_TRY(kParse(WithPlainSpaces(typed)));
     return {};
   };
   setting.unset = [](Peer& peer) { peer.*kField = Peer().*kField; };

@@ -1,15 +1,14 @@
 #include "common/config/toml_reader.h"
 
-#include <charconv>
-#include <cstring>
-
-#include "pqkx/config/files.h"
-
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cstring>
 
+#include "common/config/plain_text.h"
+#include "pqkx/config/files.h"
 #include "pqkx/text.h"
 
 namespace pqkx::config {
@@ -58,9 +57,6 @@ Status CheckShape(std::string_view toml, const std::filesystem::path& path) {
 // toml++ describes a slip by what it took it for, such as an unquoted address as a faulty
 // "floating-point", so the usual ones are named here.
 std::string_view AdviceFor(std::string_view toml, const toml::parse_error& error) {
-  if (toml.starts_with("\xff\xfe") || toml.starts_with("\xfe\xff")) {
-    return "the file is in UTF-16, so save it as UTF-8";
-  }
   for (auto line = error.source().begin.line; line > 1; --line) {
     toml.remove_prefix(toml.find('\n') + 1);
   }
@@ -81,6 +77,10 @@ std::string_view AdviceFor(std::string_view toml, const toml::parse_error& error
 }  // namespace
 
 Result<TomlReader> TomlReader::Parse(std::string_view toml, const std::filesystem::path& path) {
+  if (const auto text = FileText(toml); !text) {
+    return Error(Reason::kInvalidArgument, path.string(), ' ', text.error().message(),
+                 "; save it as UTF-8");
+  }
   PQKX_TRY(CheckShape(toml, path));
   toml::table document;
   try {
