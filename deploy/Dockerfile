@@ -44,9 +44,10 @@ RUN --mount=from=base,target=/base /src/deploy/image-root /src/build/deb/*.deb /
 
 FROM base
 COPY --from=root /image /
-ENV PQKX_DIR=/etc/pqkx
-# The identity and the peers; the sockets, for other containers to mount; and peers' public keys.
-VOLUME /etc/pqkx /run/pqkx /run/pqkx-apps /var/lib/pqkx
+# With PQKX_CONTAINER the state folder is /etc/pqkx/state, unless a volume is on /var/lib/pqkx.
+ENV PQKX_DIR=/etc/pqkx PQKX_CONTAINER=1
+# All that must last; and the sockets, for other containers to mount.
+VOLUME /etc/pqkx /run/pqkx /run/pqkx-apps
 USER 7448:7448
 EXPOSE 7448
 # Without --check, since a peer that is down is no fault of this container.

@@ -1,8 +1,11 @@
 #include "pqkx/config/paths.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "pqkx/text.h"
 
@@ -50,6 +53,20 @@ fs::path DefaultSocket(const fs::path& dir) {
   return dir / "api.sock";
 }
 
+// The devices alone may be the same, as under Docker's vfs driver. Linux before 5.8 has only them.
+auto MountOf(const fs::path& path) {
+  struct statx file{};
+  statx(AT_FDCWD, path.c_str(), 0, STATX_MNT_ID, &file);
+  return std::tuple(+file.stx_mnt_id, +file.stx_dev_major, +file.stx_dev_minor);
+}
+
+// In the image, whatever is not on a volume goes with the container.
+bool ServiceStateLasts() {
+  static const bool lasts =
+      FromEnvironment("PQKX_CONTAINER").empty() || MountOf(kServiceState) != MountOf("/");
+  return lasts;
+}
+
 }  // namespace
 
 fs::path Paths::app_sockets() const {
@@ -57,7 +74,7 @@ fs::path Paths::app_sockets() const {
 }
 
 fs::path Paths::state() const {
-  return SameFolder(dir, kServiceDir) ? kServiceState : dir / "state";
+  return SameFolder(dir, kServiceDir) && ServiceStateLasts() ? kServiceState : dir / "state";
 }
 
 Status CheckTypedPath(std::string_view path) {

@@ -36,7 +36,6 @@ def test_image_is_healthy_without_root_and_keeps_its_identity(start, arch):
     health = "--format={{.State.Health.Status}}"
     wait_until(lambda: docker("inspect", health, first) == "healthy", "it is healthy")
     assert docker("exec", first, "id", "-un") == "pqkx"
-    docker("exec", first, "touch", "/var/lib/pqkx/written")
     assert docker("exec", first, "sh", "-c", "command -v cc c++ cmake protoc || true") == ""
     fingerprint = docker("exec", first, "pqkx", "id")
     docker("stop", first)
@@ -45,6 +44,25 @@ def test_image_is_healthy_without_root_and_keeps_its_identity(start, arch):
     second = start(f"--volumes-from={first}", *on(arch))
     await_listening(second)
     assert f"fingerprint {fingerprint}" in docker("logs", second)
+
+
+@pytest.mark.parametrize("folders", [["/etc/pqkx"], ["/etc/pqkx", "/var/lib/pqkx"]])
+def test_a_new_container_keeps_the_peers_that_joined(start, tmp_path, folders):
+    volumes = []
+    for number, folder in enumerate(folders):
+        run("install", "-d", "-o", "7448", "-g", "7448", tmp_path / str(number))
+        volumes.append(f"--volume={tmp_path / str(number)}:{folder}")
+    first = start(*volumes, *on(NATIVE))
+    await_listening(first)
+    join = """pqkx invite --endpoint 127.0.0.1 >/dev/shm/token; pqkx init --dir /dev/shm/pi
+        pqkx join --dir /dev/shm/pi --name pi --token-file /dev/shm/token"""
+    docker("exec", first, "sh", "-ec", f"umask 077; {join}")
+    docker("stop", first)
+
+    second = start(*volumes, *on(NATIVE))
+    await_listening(second)
+    peers = json.loads(docker("exec", second, "pqkx", "status", "--json"))["peers"]
+    assert [peer["name"] for peer in peers] == ["pi"]
 
 
 def test_health_check_fails_without_a_daemon(start):
@@ -152,7 +170,7 @@ def test_two_containers_each_get_only_their_own_keys(from_page):
     def on_daemon(script):
         return run(*from_page("pqkx id")[:3], "sh", "-ec", script)
 
-    bob = "--dir /var/lib/pqkx/bob"
+    bob = "--dir /etc/pqkx/bob"
     on_daemon(f"""pqkx init {bob}; pqkx peer add hub {bob} --fingerprint $(pqkx id) \\
             --endpoint 127.0.0.1 --rotate 1h --instant
         pqkx peer add bob --fingerprint $(pqkx id {bob})
