@@ -19,8 +19,10 @@ constexpr async::Duration kFirstPauseAfterLinkEvent = 20ms;
 constexpr async::Duration kLastPauseAfterLinkEvent = 2s;
 
 // WireGuard lists all its peers or none, and a large fleet's keys change many times a second. So
-// each pause is at least some times as long as the work before it, up to a limit.
+// work earns a rest of some times its length, up to a limit. Changes can put some rest off, so that
+// only a steady stream of them waits.
 constexpr int kPausesPerChange = 4;
+constexpr async::Duration kRestThatCanWait = 5s;
 constexpr int kPausesPerReadBack = 20;
 constexpr async::Duration kLongestPauseForChanges = 500ms;
 constexpr async::Duration kLongestPauseForReadBack = 10s;
@@ -73,7 +75,7 @@ class Keeper {
     if (!tunnels_.has_interface(interface)) return;
     if (std::exchange(hurried_pause_, kFirstPauseAfterLinkEvent) == kFirstPauseAfterLinkEvent)
       return;
-    next_read_back_.Set(earliest_change_, [this] { ReadBack(); });
+    next_read_back_.Set(std::max(earliest_change_, reactor_.Now()), [this] { ReadBack(); });
   }
 
   void ReadBack() {
@@ -100,11 +102,13 @@ class Keeper {
     if (!tunnels_.Apply(recheck)) ApplyAt(reactor_.Now() + kPauseAfterFailure);
     if (!keeping_.metrics_file.empty()) Publish(tunnels_.Applied());
     const async::Time now = reactor_.Now();
-    earliest_change_ = now + std::min(kPausesPerChange * (now - start), kLongestPauseForChanges);
+    earliest_change_ = std::min(std::max(earliest_change_, start - kRestThatCanWait) +
+                                    (1 + kPausesPerChange) * (now - start),
+                                now + kLongestPauseForChanges);
   }
 
   void ApplyAt(async::Time time) {
-    next_apply_.Set(time, [this] { Apply(false); });
+    next_apply_.Set(std::max(time, reactor_.Now()), [this] { Apply(false); });
   }
 
   // A full disk must not stop the keys.
@@ -122,7 +126,7 @@ class Keeper {
   Tunnels tunnels_{reactor_, options_, [this] { ApplyAt(earliest_change_); }};
   std::set<std::string> problems_;
   bool metrics_failed_ = false;
-  async::Time earliest_change_;
+  async::Time earliest_change_ = async::Time::min();
   async::Duration hurried_pause_ = kLastPauseAfterLinkEvent;
   async::Handle folder_events_;
   async::Handle link_events_;

@@ -1,12 +1,12 @@
 #include "wireguard/tunnels.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
 
 #include "common/config/peer_file.h"
-#include "output/base64.h"
 #include "pqkx/config/files.h"
 #include "pqkx/random.h"
 #include "pqkx/text.h"
@@ -35,6 +35,13 @@ bool ProtectsNothing(const SecretBytes& key) {
          ConstantTimeEqual(key.Expose().last(kRandomKeyTag.size()), AsBytes(kRandomKeyTag));
 }
 
+// ParseWireGuardPeer has checked the text: 44 digits, of which the padding gives one byte more.
+std::string PublicKeyBytes(std::string_view base64) {
+  std::array<uint8_t, kWireGuardKeyLength + 1> bytes{};
+  EVP_DecodeBlock(bytes.data(), AsBytes(base64).data(), static_cast<int>(base64.size()));
+  return std::string(AsText(bytes).substr(0, kWireGuardKeyLength));
+}
+
 std::string WhyNoKey(const follower::FollowedKey& state) {
   if (state.error) return state.error->message();
   return state.heard ? "no rotating key is in force; see `pqkx status`"
@@ -59,8 +66,7 @@ Tunnels::Tunnel& Tunnels::Find(const NamedTunnel& named) {
   const auto& [interface, public_key] = named.wireguard;
   const auto [entry, is_new] = interfaces_[interface].try_emplace(public_key);
   if (is_new) {
-    const auto bytes = output::SecretFromBase64(AsBytes(public_key), kWireGuardKeyLength);
-    entry->second.public_key = AsText(bytes.value().Expose());
+    entry->second.public_key = PublicKeyBytes(public_key);
     entry->second.report = {named.peer, named.wireguard};
   }
   return entry->second;
@@ -253,7 +259,7 @@ bool Tunnels::Apply(bool recheck) {
   return all_applied;
 }
 
-// A peer that is not in force and still has its file is never given up.
+// The peers still have their files, so their tunnels stay on the list.
 bool Tunnels::Close() {
   Configure({.removed = peers()});
   return Apply(true);

@@ -10,6 +10,7 @@ import pytest
 from etcds import Hub
 from fleet import claims, invite, join, new_key, wait_for_key
 from harness import BUILD, build_outside, install, wait_until
+from test_wireguard_tunnel import common_key, new_handshake_works, plain_tunnel, start_pqkx
 
 RELEASED_SOURCE = Path(os.environ["PQKX_RELEASED_SOURCE"])
 RELEASED_BUILD = Path(os.environ["PQKX_RELEASED_BUILD"]).resolve()
@@ -180,6 +181,20 @@ def test_the_released_program_drives_this_daemon(new_host):
         "peer", "add", "tunnel", "--fingerprint", "a" * 64, "--wireguard", f"wg0:{'A' * 43}="
     )
     assert "the daemon has" not in alice.pqkx("check", status=None).stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces")
+def test_a_released_tunnel_survives_an_upgrade_at_one_end_and_a_restart(new_host):
+    hub, pi = plain_tunnel(new_host)
+    hub.bin = pi.bin = RELEASED_BUILD / "bin"
+    start_pqkx(hub, pi, rotate="2s")
+    keys = [common_key(hub, pi)]
+    hub.bin = BUILD / "bin"
+    for _ in range(2):
+        assert hub.keeper.stop() == hub.daemon.stop() == 0
+        hub.keeper = hub.start().spawn(hub.bin / "pqkx", "wireguard")
+        keys.append(common_key(hub, pi, other_than=keys))
+    wait_until(lambda: new_handshake_works(pi), "a handshake")
 
 
 def test_one_reports_on_the_results_of_the_other(writer_and_reader):

@@ -28,13 +28,12 @@ def isolate(host):
     return host
 
 
-@pytest.fixture
-def hosts(new_host, request):
+def plain_tunnel(new_host, kind="wireguard-go"):
     """The hub and the Pi, with a working WireGuard tunnel and no pqkx yet."""
     hub, pi = isolate(new_host("hub")), isolate(new_host("pi"))
     shell(hub, f"ip link add eth0 type veth peer name eth0 netns {pi.pid}")
     for host, outside, inside in [(hub, HUB, HUB_INSIDE), (pi, PI, PI_INSIDE)]:
-        if getattr(request, "param", None) != "kernel":
+        if kind != "kernel":
             host.spawn("wireguard-go", "--foreground", "wg0")
         elif host.run("ip", "link", "add", "wg0", "type", "wireguard", status=None).returncode:
             pytest.skip("this kernel has no WireGuard")
@@ -50,13 +49,18 @@ def hosts(new_host, request):
     return hub, pi
 
 
+@pytest.fixture
+def hosts(new_host, request):
+    return plain_tunnel(new_host, getattr(request, "param", "wireguard-go"))
+
+
 def start_pqkx(hub, pi, rotate, *flags):
     hub.start(listen=f"{HUB}:7448")
     hub.add_peer(pi, "--wireguard", f"wg0:{pi.public_key}")
     pi.add_peer(hub, "--wireguard", f"wg0:{hub.public_key}", "--rotate", rotate)
     pi.start()
     for host in hub, pi:
-        host.keeper = host.spawn(PQKX, "wireguard", *flags)
+        host.keeper = host.spawn(host.bin / "pqkx", "wireguard", *flags)
 
 
 def preshared_key(host):
