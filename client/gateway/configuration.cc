@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 
 #include "cli/command.h"
+#include "common/config/plain_text.h"
 #include "common/config/private_file.h"
 #include "common/config/toml_reader.h"
 #include "common/config/typed_text.h"
@@ -69,10 +70,9 @@ Status UseOwnPair(SSL_CTX& tls, const SecretBytes& chain_pem, const SecretBytes&
 }
 
 Result<SecretBytes> ParsePreSharedKey(const SecretBytes& file, const fs::path& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view text = AsText(file.Expose());
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  auto key = SecretFromHex(config::Trimmed(text));
+  const auto text = config::FileText(AsText(file.Expose()));
+  if (!text) return Error(Reason::kInvalidArgument, path.string(), " ", text.error().message());
+  auto key = SecretFromHex(config::Trimmed(*text));
   if (key && key->size() >= kMinKeyLength && key->size() <= kMaxKeyLength) return key;
   return Error(Reason::kInvalidArgument, "cannot use ", path.string(), "; expected ",
                2 * kMinKeyLength, " to ", 2 * kMaxKeyLength,

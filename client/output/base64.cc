@@ -1,48 +1,22 @@
+// By libsodium, since OpenSSL's base64 indexes a table by the data.
 #include "output/base64.h"
 
-#include <algorithm>
+#include <sodium/utils.h>
 
 namespace pqkx::output {
-namespace {
-
-// OpenSSL's encoder indexes a table by the data. This steps from one run of the alphabet to the
-// next with masks: (limit - bits) >> 8 is all ones where bits > limit.
-uint8_t Base64Digit(int bits) {
-  int digit = 'A' + bits;
-  digit += ((25 - bits) >> 8) & ('a' - 'Z' - 1);
-  digit += ((51 - bits) >> 8) & ('0' - 'z' - 1);
-  digit += ((61 - bits) >> 8) & ('+' - '9' - 1);
-  digit += ((62 - bits) >> 8) & ('/' - '+' - 1);
-  return digit;
-}
-
-// Tries every digit. (difference - 1) >> 8 is all ones where the difference is 0.
-int Base64Bits(uint8_t digit) {
-  int found = 0;
-  for (int bits = 0; bits < 64; ++bits) found |= (((Base64Digit(bits) ^ digit) - 1) >> 8) & bits;
-  return found;
-}
-
-}  // namespace
 
 SecretBytes SecretToBase64(ByteView secret) {
-  SecretBytes text((secret.size() + 2) / 3 * 4);
-  std::ranges::fill(text.Expose(), '=');
-  for (size_t bit = 0; bit < 8 * secret.size(); bit += 6) {
-    const size_t byte = bit / 8;
-    const int pair = secret[byte] << 8 | (byte + 1 < secret.size() ? secret[byte + 1] : 0);
-    text.Expose()[bit / 6] = Base64Digit(pair >> (10 - bit % 8) & 63);
-  }
-  return text;
+  SecretBytes text(sodium_base64_encoded_len(secret.size(), sodium_base64_VARIANT_ORIGINAL));
+  sodium_bin2base64(reinterpret_cast<char*>(text.Expose().data()), text.size(), secret.data(),
+                    secret.size(), sodium_base64_VARIANT_ORIGINAL);
+  return SecretBytes(text.Expose().first(text.size() - 1));  // It ends with a zero byte.
 }
 
 std::optional<SecretBytes> SecretFromBase64(ByteView text, size_t size) {
-  if (text.size() != (size + 2) / 3 * 4) return std::nullopt;
   SecretBytes secret(size);
-  for (size_t bit = 0; bit < 8 * size; bit += 8) {
-    const int pair = Base64Bits(text[bit / 6]) << 6 | Base64Bits(text[bit / 6 + 1]);
-    secret.Expose()[bit / 8] = pair >> (4 - bit % 6);
-  }
+  sodium_base642bin(secret.Expose().data(), size, reinterpret_cast<const char*>(text.data()),
+                    text.size(), nullptr, nullptr, nullptr, sodium_base64_VARIANT_ORIGINAL);
+  // This catches a failure, a short text, and the bytes above 127 that libsodium 1.0.18 accepts.
   if (!ConstantTimeEqual(SecretToBase64(secret.Expose()).Expose(), text)) return std::nullopt;
   return secret;
 }
