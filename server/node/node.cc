@@ -75,6 +75,7 @@ void Node::Suspend(const config::Peer& config, std::string why) {
   if (suspended_.insert_or_assign(name, Suspension{peer, std::move(why)}).second) {
     environment().monitor.Log(Monitor::Level::kWarning, error.message());
   }
+  NoteTakenAway(peer->config());
   StopServing(name, error);
 }
 
@@ -103,9 +104,19 @@ void Node::Discard(const std::string& name, void (KeyStore::*discard_keys)(const
   environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys ",
                             wipes ? "wiped" : "withheld at this replica");
   suspended_.erase(name);
+  NoteTakenAway(peer->config());
   (environment().store.*discard_keys)(PeerIdOf(name));
   StopServing(name, Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
   ForgetPublicKeys(peer->config(), nullptr);
+}
+
+void Node::NoteTakenAway(const config::Peer& config) {
+  // This only chooses a message's words, so it may forget rather than grow.
+  if (std::cmp_greater_equal(taken_away_.size(), config::kMostPeers)) taken_away_.clear();
+  if (std::cmp_greater_equal(names_taken_away_.size(), config::kMostPeers))
+    names_taken_away_.clear();
+  for (const Fingerprint& fingerprint : config.Fingerprints()) taken_away_.insert(fingerprint);
+  names_taken_away_.insert(config.name);
 }
 
 // A suspended peer's identity may have gone to another name.
@@ -183,6 +194,9 @@ Result<std::shared_ptr<Peer>> Node::FindPeer(std::string_view name) {
   shared_.refresh(name);
   if (const auto found = peers_.find(name); found != peers_.end()) return found->second;
   if (IsSuspended(name)) return Suspended(name, suspended_.find(name)->second.why);
+  if (reload_error_.empty() && names_taken_away_.contains(name)) {
+    return Error(Reason::kNotFound, "there is no peer ", Quoted(name), "; it was removed");
+  }
 
   std::vector<std::string_view> names;
   names.reserve(peers_.size());

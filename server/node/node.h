@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "server/node/allow_list.h"
@@ -69,6 +70,11 @@ class Node {
   Result<std::shared_ptr<Peer>> FindPeer(std::string_view name);
   std::shared_ptr<Peer> FindPeer(const Fingerprint& fingerprint);  // Null if it is unknown.
 
+  // Whether an unknown identity was lately a peer's, so that nobody is advised to add it again.
+  bool WasTakenAway(const Fingerprint& fingerprint) const {
+    return taken_away_.contains(fingerprint);
+  }
+
   // FindPeer does this itself. With no name it applies any change that is known of.
   void RefreshPeers(std::string_view name) const { shared_.refresh(name); }
   const PeersByName& peers() const { return peers_; }
@@ -97,6 +103,7 @@ class Node {
   std::shared_ptr<Peer> ServedOrSuspended(const std::string& name) const;
   void StopServing(const std::string& name, const Error& why);
   void Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&));
+  void NoteTakenAway(const config::Peer& config);
   void Unindex(const std::shared_ptr<Peer>& peer);
   void ForgetPublicKeys(const config::Peer& old, const config::Peer* next) const;
   void WarnIfRefused(const Peer& peer) const;
@@ -116,6 +123,8 @@ class Node {
   PeersByName peers_;
   std::map<Fingerprint, std::shared_ptr<Peer>> by_fingerprint_;
   std::map<std::string, Suspension, std::less<>> suspended_;
+  std::set<Fingerprint> taken_away_;
+  std::set<std::string, std::less<>> names_taken_away_;
 };
 
 // What a status says while a limit has lately turned callers away.

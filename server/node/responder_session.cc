@@ -163,6 +163,10 @@ Status ResponderSession::OnConfirm(ByteView noise) {
 
 Status ResponderSession::Authorize(const Confirmed& confirmed, const Result<KeyRequest>& request,
                                    const Peer* peer) const {
+  if (!peer && confirmed.alice && node_.WasTakenAway(*confirmed.alice)) {
+    return Error(Reason::kPermissionDenied, "the caller's fingerprint ", confirmed.alice->ToHex(),
+                 " is not that of a configured peer: the called host has removed or suspended it");
+  }
   PQKX_TRY(confirmed.MayRequestKey(peer ? &peer->kem() : nullptr));
   if (!request) return request.error();
   return request->Check(seconds(node_.limits().key_lifetime_seconds));
@@ -215,8 +219,11 @@ void ResponderSession::End(const Error& error) {
     monitor_.CountRefusal(error.reason());
     const bool notable =
         error.reason() != Reason::kAborted && node_.refusal_log().Allow(node_.Now());
+    // The remedy in a denial is for the caller. The log must not advise letting in whoever asks.
+    std::string_view cause = error.message();
+    if (error.reason() == Reason::kPermissionDenied) cause = cause.substr(0, cause.find("; "));
     monitor_.Log(notable ? Monitor::Level::kInfo : Monitor::Level::kDebug, connection_->source,
-                 ": refused: ", error.message());
+                 ": refused: ", cause);
   }
   Close(error);
 }

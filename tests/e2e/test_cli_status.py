@@ -102,9 +102,9 @@ def test_check_warns_of_a_peer_file_with_the_wrong_ending(server):
     assert "'pi.toml.txt' is ignored" in findings(server, "warning", status=0)["peers"]
 
 
-def test_check_warns_that_a_peer_has_not_added_this_host(pair):
-    alice, bob = pair
-    bob.pqkx("peer", "remove", "alice")
+def test_check_warns_that_a_peer_has_not_added_this_host(new_host):
+    alice, bob = new_host("alice").start(), new_host("bob").start()
+    alice.add_peer(bob)
     alice.pqkx("key", "new", "--peer", "bob", "--label", "test", status=1)
     assert "pqkx peer add" in findings(alice, "warning", status=0)["peer bob"]
 
