@@ -1,6 +1,4 @@
 #include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/in.h>
 
 #include <algorithm>
 
@@ -8,6 +6,7 @@
 #include "cli/peer_flags.h"
 #include "cli/secret_text.h"
 #include "output/table.h"
+#include "pqkx/config/address_range.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/invitations.h"
 #include "pqkx/config/settings.h"
@@ -18,15 +17,10 @@ namespace {
 
 using output::Json;
 
-// Whether the resolver reads it as 0.0.0.0 or ::, which have many spellings.
+// 0.0.0.0 or ::, which have many spellings.
 bool IsWildcard(const client::Address& address) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_V4MAPPED, .ai_family = AF_INET6};
-  addrinfo* found = nullptr;
-  const std::string host = address.host.substr(0, address.host.find('%'));
-  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return false;
-  const in6_addr ip = reinterpret_cast<const sockaddr_in6*>(found->ai_addr)->sin6_addr;
-  freeaddrinfo(found);
-  return IN6_IS_ADDR_UNSPECIFIED(&ip) || (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr32[3] == 0);
+  const auto ip = config::AddressRange::Parse(address.host.substr(0, address.host.find('%')));
+  return ip && (ip->Contains("0.0.0.0") || ip->Contains("::"));
 }
 
 // This host, as those that join are to know it, but for its fingerprints.

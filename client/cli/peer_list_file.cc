@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <stdexcept>
 
 #include "cli/command.h"
 #include "common/config/plain_text.h"
@@ -46,6 +47,10 @@ Result<std::string> TimeFromSeconds(std::string_view cell, std::string_view key)
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), seconds);
   if (error != std::errc() || end != cell.data() + cell.size()) {
     return ListFault(key, "_seconds: expected a plain number, not ", Quoted(cell));
+  }
+  if (cell.size() > 4 && cell.size() < 8 && cell[cell.size() - 4] == '.' && seconds >= 1) {
+    return ListFault(key, "_seconds: the point in ", Quoted(cell),
+                     " may mark thousands; write a whole number");
   }
   return seconds == 0 && key == "keepalive" ? "off" : fmt::format("{}s", seconds);
 }
@@ -101,7 +106,8 @@ class ListBuilder {
         return ListFault(setting->key, ": ", set.error().message());
       }
     }
-    if (peer.name.empty()) return ListFault("the name is missing");
+    if (peer.name.empty())
+      return ListFault("the name is missing; add it, or take out what is no peer");
     if (!given.contains("fingerprint")) return ListFault("the fingerprint is missing");
     if (const auto need = config::FindUnmetNeed(peer)) {
       return ListFault(need->key, ": ", need->why, ", so give its ", need->needed, " too");
@@ -303,6 +309,7 @@ Status ReadJson(std::string_view text, ListBuilder& builder) {
 Status ReadList(std::string_view contents, ListBuilder& builder) {
   const auto text = config::FileText(contents);
   if (!text) return ListFault(text.error().message(), " or a workbook; save it as CSV UTF-8");
+  if (text->starts_with("```")) return ListFault("starts with backticks; take out those lines");
   const bool starts_as_json = Trimmed(*text).find_first_of("[{/") == 0;
   // A title may start so too, but then the header is on a later line.
   auto header = FindHeader(*text);

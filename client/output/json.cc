@@ -100,8 +100,8 @@ class ParsedJson::Builder final : public nlohmann::json::json_sax_t, std::stream
     if (byte > text_.size()) return Refuse("is cut short");
     const auto line = 1 + std::ranges::count(text_.substr(0, byte), '\n');
     return Refuse("is not valid JSON at line ", line, ", byte ", byte,
-                  "; it must be UTF-8, with text in straight double quotes, and commas only "
-                  "between items");
+                  "; it must be UTF-8, with text in straight double quotes, null for no value, and "
+                  "commas only between items");
   }
 
  private:

@@ -1,5 +1,10 @@
 #include "common/config/apps.h"
 
+#include <absl/strings/str_join.h>
+
+#include <iomanip>
+#include <sstream>
+
 #include "common/config/accounts.h"
 #include "common/config/toml_reader.h"
 #include "common/config/typed_text.h"
@@ -15,19 +20,9 @@ bool MatchesAny(const std::vector<std::string>& patterns, std::string_view text)
   return std::ranges::any_of(patterns, [&](const auto& pattern) { return Matches(pattern, text); });
 }
 
-std::string TomlText(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += letter;
-  }
-  return quoted + '"';
-}
-
-std::string TomlList(const std::vector<std::string>& items) {
-  std::string list;
-  for (const std::string& item : items) list += (list.empty() ? "[" : ", ") + TomlText(item);
-  return list + "]";
+// There is at least one, and none has a character that TOML would have to escape.
+std::string TomlList(const std::vector<std::string>& patterns) {
+  return "[\"" + absl::StrJoin(patterns, "\", \"") + "\"]";
 }
 
 }  // namespace
@@ -102,8 +97,10 @@ Result<App> ParseApp(std::string_view toml, const std::filesystem::path& path) {
 }
 
 std::string AppText(const App& app) {
-  return (app.is_group ? "group = " : "user = ") + TomlText(app.account) +
-         "\nlabels = " + TomlList(app.labels) + "\npeers = " + TomlList(app.peers) + "\n";
+  std::ostringstream toml;
+  toml << (app.is_group ? "group = " : "user = ") << std::quoted(app.account)
+       << "\nlabels = " << TomlList(app.labels) << "\npeers = " << TomlList(app.peers) << '\n';
+  return toml.str();
 }
 
 std::filesystem::path AppsFolder(const Paths& paths) { return paths.dir / "apps"; }

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "common/config/plain_text.h"
+#include "common/config/typed_text.h"
 #include "pqkx/config/files.h"
 #include "pqkx/text.h"
 
@@ -65,6 +66,8 @@ std::string_view AdviceFor(std::string_view toml, const toml::parse_error& error
   if (std::ranges::any_of(std::array{"\u201c", "\u201d", "\u2018", "\u2019"}, has)) {
     return "use straight quotes, not curly ones";
   }
+  if (line.starts_with("```")) return "take out the lines of backticks";
+  if (Trimmed(line).find('\r') != std::string_view::npos) return "end each line with LF or CR LF";
   if (has("\u00a0")) return "type an ordinary space in place of the no-break one";
   if (has("=") && !has("\"") && !has("'") &&
       error.description().find("redefine") == std::string_view::npos) {

@@ -52,8 +52,10 @@ def test_a_list_gives_its_peer_whatever_surrounds_it(host, text):
         (f'name,note,fingerprint\ns01,"4 in,{A}\ns02,5",{B}\n', "line 2: a quote runs on"),
         (f'[{{"name": 1.10, "fingerprint": "{A}"}}]', "peer 1: 'name': put it in quotes"),
         (f'[{{"name": "a", "fingerprint": "{A}", "name": "b", "fingerprint": "{B}"}}]', "twice"),
+        (f"name,fingerprint,endpoint,rotate_seconds\ns01,{A},pi,18.000\n", "may mark thousands"),
+        (f"```csv\nname,fingerprint\ns01,{A}\n```\n", "backticks"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_list_that_can_be_read_in_two_ways_is_refused(host, text, message):
     assert message in load(host, text, status=1).stderr
@@ -157,6 +159,14 @@ def test_a_stored_address_that_is_ambiguous_says_how_to_mend_it(host, endpoint, 
     (problem,) = host.json("peer", "list", status=1)["problems"]
     assert "pi.toml line 2" in problem
     assert message in problem
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("{}\r{}\r", "end each line with LF"), ("```\n{}\n```", "backticks")]
+)
+def test_a_pasted_or_oddly_saved_file_says_how_to_mend_it(host, text, message):
+    write(host.dir / "peers/pi.toml", text.format(f'fingerprint = "{A}"', "instant = true"))
+    assert message in host.pqkx("peer", "list", status=1).stderr
 
 
 def test_zeros_that_cannot_change_an_address_are_dropped(host):
