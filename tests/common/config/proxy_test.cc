@@ -46,8 +46,8 @@ TEST(AddressRange, WhatCouldTrustTheWrongHostIsRefused) {
       {"10.0.0.5:7448", "without a port"},
       {"haproxy", "in numbers"},
       {"cafe", "in numbers"},
-      {"10.0.0", "in numbers"},
-      {"010.0.0.1", "in numbers"},
+      {"10.0.0", "all four numbers"},
+      {"010.0.0.1", "write 10.0.0.1"},
       {"10.0.0.*", "in numbers"},
       {std::string("10.0.0.1\0x", 10), "in numbers"}};
   for (const auto& [text, remedy] : cases) {
