@@ -63,20 +63,24 @@ add_library(pqkx_net STATIC
   net/reactor.cc
   net/resolver.cc
   net/socket.cc
-  net/tcp_dial.cc)
+  net/tcp_dial.cc
+  net/tcp_info.cc)
 # It needs the kernel's tcp.h, which clashes with the C library's.
-set_source_files_properties(net/socket.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(net/tcp_info.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(pqkx_net PROPERTIES EXPORT_NAME net)
 target_link_libraries(pqkx_net PUBLIC pqkx_exchange PRIVATE $<BUILD_INTERFACE:Boost::headers>)
 
 add_library(pqkx_rpc STATIC
+  http2/client_connection.cc
+  http2/dialer.cc
+  http2/grpc_headers.cc
+  http2/grpc_session.cc
   rpc/admin_wire.cc
-  rpc/dialer.cc
   rpc/event_loop.cc
-  rpc/initiator_stream.cc
   rpc/library.cc
   rpc/local_channel.cc
   rpc/parse.cc
+  rpc/queue.cc
   rpc/status.cc
   rpc/wire.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.

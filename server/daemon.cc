@@ -10,6 +10,7 @@
 #include "pqkx/config/provisional_identity.h"
 #include "server/etcd/etcd_client.h"
 #include "server/port/peer_port.h"
+#include "server/rpc/loop.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
@@ -75,8 +76,8 @@ struct Daemon::Parts {
   Metrics metrics;
   std::string metrics_address;
 
-  Loop loop{reactor};
-  PeerPort port{reactor, loop, metrics};
+  Loop loop;
+  PeerPort port{loop, metrics};
   std::optional<Scheduler> scheduler;
   std::optional<MemoryStore> memory_store;
   std::optional<Replication> replication;
@@ -130,9 +131,10 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
     join_folder.emplace(*node, options.paths);
   }
 
-  // A load balancer's check, or a peer with several endpoints, goes on from a replica that refuses.
-  port.Serve(*node, configuration.RequestLimit(),
-             [this] { return !replication || replication->serving(); });
+  // Other hosts wait until Run.
+  reactor.Post([this, largest = configuration.RequestLimit()] {
+    loop.Post([this, largest] { port.Serve(*node, largest); });
+  });
   local_server = NewLocalServer(std::nullopt);
   if (configuration.settings.audit) {
     node->audit().set_sink(AuditLog());
@@ -228,7 +230,6 @@ Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
   Parts& parts = *parts_;
-  parts.port.StopListening();
   parts.local_listener.reset();
   parts.app_sockets->StopListening();
   parts.metrics.StopServing();
@@ -240,10 +241,10 @@ Daemon::~Daemon() {
         parts.reloader->Close();
         parts.app_reloader->Close();
         parts.node->Close();
+        parts.port.Close();
       })
       .wait();
   parts.scheduler->Join();  // A job that ends posts to the loop, so the loop stops later.
-  parts.port.Shutdown(kShutdownGrace);
   parts.local_server->Shutdown(kShutdownGrace);
   if (parts.audited_servers) {
     for (const auto& [user, server] : *parts.audited_servers) server->Shutdown(kShutdownGrace);

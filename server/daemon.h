@@ -10,9 +10,8 @@ namespace pqkx::server {
 
 // All of pqkxd but its command line.
 //
-// The thread that calls Run accepts connections, guards the port and receives signals. One more
-// runs the event loop, on which the Node and every call live. Workers run KEMs when the Scheduler
-// says so.
+// The thread that calls Run accepts local connections and receives signals. The Node, the port and
+// every call live on the Loop. Workers run KEMs when the Scheduler says so.
 class Daemon {
  public:
   // Reads the files, making an identity if there is none, and binds the addresses. Callers wait in

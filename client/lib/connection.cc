@@ -1,7 +1,7 @@
 #include "pqkx/client/connection.h"
 
 #include "common/exchange/initiator.h"
-#include "common/rpc/dialer.h"
+#include "common/http2/dialer.h"
 
 namespace pqkx::client {
 
@@ -20,8 +20,8 @@ struct Connection::Impl {
     return *std::move(result);
   }
 
-  rpc::EventLoop loop;
-  rpc::GrpcDialer dialer{loop};
+  net::Reactor loop;
+  http2::Dialer dialer{loop};
   exchange::Initiator initiator;
 };
 

@@ -70,7 +70,7 @@ class Executor {
   std::vector<Timer*> idle_;
 };
 
-// Makes no system call on an rpc::EventLoop, so it is cheap enough for every step of a handshake.
+// Seldom makes a system call, so it is cheap enough for every step of a handshake.
 class Timer {
  public:
   explicit Timer(Executor& executor) : executor_(executor) {}

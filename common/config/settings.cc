@@ -34,7 +34,7 @@ constexpr auto kLimitRanges = std::to_array<LimitRange>({
     {"limits.key_lifetime_seconds", &Limits::key_lifetime_seconds, 1, kSecondsInAYear},
     {"limits.app_calls", &Limits::app_calls, 1, 20'000},
     {"limits.app_watches", &Limits::app_watches, 1, 20'000},
-    {"limits.buffer_mib", &Limits::buffer_mib, 1, 2047},
+    {"limits.buffer_mib", &Limits::buffer_mib, 1, 2047},  // It has no effect; old files set it.
     {"limits.message_bytes", &Limits::message_bytes, 0, 64 << 20},
     {"limits.memory_mib", &Limits::memory_mib, 16, 1 << 20},
     {"limits.joined_peers", &Limits::joined_peers, 0, 10'000},
@@ -81,8 +81,6 @@ Limits Limits::ForPeers(size_t peers) const {
   if (streams == 0) limits.streams = kForStrangers + 2 * count;
   if (memory_mib == 0) limits.memory_mib = kLeastMemoryMib + count / kPeersInAMib;
   if (keys == 0) limits.keys = limits.memory_mib * kKeysForEachMib;
-  // Above memory_mib, which spares honest callers as gRPC does not.
-  if (buffer_mib == 0) limits.buffer_mib = std::clamp(limits.memory_mib / 2 * 3, 192, 2047);
   return limits;
 }
 

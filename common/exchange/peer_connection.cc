@@ -131,7 +131,7 @@ void PeerConnection::OnIdleStreamEnd(const InitiatorStream* stream, const Error&
   if (const auto tell = options_.on_stream_end) tell(explained);
 }
 
-// The transport sends the pings, but is not left to judge them: it would keep one fixed limit.
+// The transport sends the pings, and this judges them, by a limit that follows the link.
 void PeerConnection::AwaitPingReply() {
   if (idle_.empty()) return;
   const LinkReading link = dialed_.channel->Measure();
@@ -144,7 +144,6 @@ void PeerConnection::AwaitPingReply() {
         idle_.back().stream.get(),
         Error(Reason::kUnavailable, "no reply to a ping within ", SecondsText(allowed)));
   }
-  if (overdue.count() > 0) dialed_.channel->HurryPing();
   const async::Duration next_look = overdue.count() > 0 ? allowed : kUsualPingTime;
   idle_timer_.Set(executor_.Now() + next_look - overdue, [this] { AwaitPingReply(); });
 }

@@ -1,4 +1,4 @@
-// What Alice needs of a network. common/rpc provides it over gRPC, and the simulation over a
+// What Alice needs of a network. common/http2 provides it over gRPC, and the simulation over a
 // pretend one. Every callback runs on the executor, and never inside the call that was given it.
 #pragma once
 
@@ -12,10 +12,6 @@
 #include "pqkx/client/handshake_report.h"
 
 namespace pqkx::exchange {
-
-// How every release ends its refusal of a field in a KeyRequest.
-inline constexpr std::string_view kUnknownFieldEnding =
-    ", which this daemon does not know; upgrade it";
 
 // The messages of ExchangeService.Handshake.
 struct Request {
@@ -66,9 +62,6 @@ class Channel {
   virtual async::Handle CheckHealth(async::Callback<Result<bool>> done) = 0;
 
   virtual LinkReading Measure() const = 0;
-
-  // Makes sure that a keepalive ping which is due goes out.
-  virtual void HurryPing() = 0;
 };
 
 struct DialRequest {

@@ -3,7 +3,12 @@
 #include <netdb.h>
 
 #include <array>
+#include <csignal>
+#include <deque>
+#include <map>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 namespace pqkx::net {
 namespace {
@@ -11,14 +16,14 @@ namespace {
 constexpr size_t kMostLookupThreads = 32;
 constexpr size_t kMostAddressesOfAName = 8;
 
-Result<Resolver::Addresses> LookUp(const std::string& name, int family) {
+Result<Addresses> AskTheSystem(const std::string& name, int family) {
   const addrinfo hints{.ai_family = family, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int code = getaddrinfo(name.c_str(), nullptr, &hints, &found); code != 0) {
     const bool unanswered = code == EAI_AGAIN || code == EAI_FAIL || code == EAI_SYSTEM;
     return Error(unanswered ? Reason::kUnavailable : Reason::kNotFound, gai_strerror(code));
   }
-  Resolver::Addresses addresses;
+  Addresses addresses;
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
     std::array<char, NI_MAXHOST> text{};
     if (addresses.size() < kMostAddressesOfAName &&
@@ -31,46 +36,102 @@ Result<Resolver::Addresses> LookUp(const std::string& name, int family) {
   return addresses;
 }
 
-}  // namespace
+class Resolver {
+ public:
+  using Question = std::pair<std::string, int>;
+  using Listener = async::Callback<Result<Addresses>>;
 
-void Resolver::Find(const std::string& name, int family, async::Callback<Result<Addresses>> done) {
-  const auto [asked, is_new] = asked_.try_emplace({name, family});
-  asked->second.push_back(std::move(done));
-  if (is_new) waiting_.push_back(asked->first);
-  StartLookups();
-}
+  static Resolver& Get() {
+    static auto* const resolver = new Resolver;  // Never destroyed: a lookup may outlast main.
+    return *resolver;
+  }
 
-Resolver::Addresses Resolver::LastAnswer(const std::string& name, int family) const {
-  const auto found = answers_.find({name, family});
-  return found == answers_.end() ? Addresses() : found->second;
-}
+  async::Handle Ask(async::Executor& executor, const Question& question, Listener done) {
+    const auto listener = std::make_shared<Listener>(std::move(done));
+    const std::lock_guard lock(mutex_);
+    const auto [asked, is_new] = asked_.try_emplace(question);
+    asked->second.push_back({&executor, listener});
+    if (is_new) Start(question);
+    // After this the executor may go at any time.
+    return async::OnDrop([this, question, listener] {
+      const std::lock_guard dropping(mutex_);
+      if (const auto still = asked_.find(question); still != asked_.end()) {
+        std::erase_if(still->second, [&](const Asker& asker) { return asker.Is(listener); });
+      }
+    });
+  }
 
-void Resolver::StartLookups() {
-  for (; !waiting_.empty() && running_ < kMostLookupThreads; waiting_.pop_front()) {
-    ++running_;
-    const auto tell = [this, question = waiting_.front()](const Result<Addresses>& answer) {
-      executor_.Post([this, question, answer] { OnAnswer(question, answer); });
-    };
+  Addresses LastAnswer(const Question& question) {
+    const std::lock_guard lock(mutex_);
+    const auto found = answers_.find(question);
+    return found == answers_.end() ? Addresses() : found->second;
+  }
+
+ private:
+  struct Asker {
+    // Only its own thread may lock the listener.
+    bool Is(const std::shared_ptr<Listener>& other) const {
+      return !listener.owner_before(other) && !other.owner_before(listener);
+    }
+
+    async::Executor* executor;
+    std::weak_ptr<Listener> listener;
+  };
+
+  void Start(const Question& question) {
+    if (threads_ == kMostLookupThreads) return waiting_.push_back(question);
     try {
-      std::thread([tell, question = waiting_.front()] {
-        tell(LookUp(question.first, question.second));
-      }).detach();
+      std::thread([this, question] { Work(question); }).detach();
+      ++threads_;
     } catch (const std::system_error& failure) {
-      tell(Error(Reason::kUnavailable, "cannot start a thread: ", failure.what()));
+      Tell(question, Error(Reason::kUnavailable, "cannot start a thread: ", failure.what()));
     }
   }
+
+  void Work(Question question) {
+    sigset_t all;  // They are the program's business.
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    for (;;) {
+      const Result<Addresses> answer = AskTheSystem(question.first, question.second);
+      const std::lock_guard lock(mutex_);
+      Tell(question, answer);
+      if (waiting_.empty()) return void(--threads_);
+      question = std::move(waiting_.front());
+      waiting_.pop_front();
+    }
+  }
+
+  void Tell(const Question& question, const Result<Addresses>& answer) {
+    if (answer) {
+      answers_[question] = *answer;
+    } else if (answer.error().reason() == Reason::kNotFound) {
+      answers_.erase(question);
+    }
+    const auto asked = asked_.extract(question);
+    for (const Asker& asker : asked.mapped()) {
+      asker.executor->Post([weak = asker.listener, answer] {
+        if (const auto listener = weak.lock()) (*listener)(answer);
+      });
+    }
+  }
+
+  std::mutex mutex_;
+  std::map<Question, std::vector<Asker>> asked_;
+  std::deque<Question> waiting_;  // For a thread.
+  size_t threads_ = 0;
+  std::map<Question, Addresses> answers_;
+};
+
+}  // namespace
+
+async::Handle LookUp(async::Executor& executor, const std::string& name, int family,
+                     async::Callback<Result<Addresses>> done) {
+  return Resolver::Get().Ask(executor, {name, family}, std::move(done));
 }
 
-void Resolver::OnAnswer(const Question& question, const Result<Addresses>& answer) {
-  --running_;
-  if (answer) {
-    answers_[question] = *answer;
-  } else if (answer.error().reason() == Reason::kNotFound) {
-    answers_.erase(question);
-  }
-  const auto asked = asked_.extract(question);
-  for (const auto& done : asked.mapped()) done(answer);
-  StartLookups();
+Addresses LastAnswer(const std::string& name, int family) {
+  return Resolver::Get().LastAnswer({name, family});
 }
 
 }  // namespace pqkx::net

@@ -1,47 +1,91 @@
 #include "common/net/socket.h"
 
-#include <fcntl.h>
-#include <linux/tcp.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-#include <tuple>
+#include <array>
+#include <system_error>
+#include <utility>  // Boost 1.74's Asio uses std::exchange without it.
 
-#include "pqkx/config/descriptor.h"
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "common/net/tcp_info.h"
 
 namespace pqkx::net {
 namespace {
 
-ino_t SocketInode(int fd) {
-  struct stat status{};
-  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+Error SocketError(int code) {
+  return Error(Reason::kUnavailable, std::generic_category().message(code));
+}
+
+Result<size_t> BytesMoved(ssize_t result) {
+  if (result >= 0) return static_cast<size_t>(result);
+  if (errno == EAGAIN) return size_t{0};
+  return SocketError(errno);
 }
 
 }  // namespace
 
-BorrowedSocket::BorrowedSocket(int fd) : fd_(fd), inode_(SocketInode(fd)) {}
+struct Socket::State : std::enable_shared_from_this<State> {
+  using Descriptor = boost::asio::posix::stream_descriptor;
 
-bool BorrowedSocket::is_open() const { return SocketInode(fd_) == inode_; }
+  explicit State(Reactor& owner) : reactor(owner), descriptor(owner.context()) {}
 
-exchange::LinkReading BorrowedSocket::Measure() const {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  if (getsockopt(fd_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || !is_open()) return {};
-  return {.bytes_received = info.tcpi_bytes_received,
-          .bytes_delivered = info.tcpi_bytes_acked,
-          .has_undelivered = info.tcpi_unacked > 0,
-          .round_trip = std::chrono::microseconds(info.tcpi_rtt),
-          .since_received = std::chrono::milliseconds(info.tcpi_last_data_recv)};
+  // Only a turn may touch the state, since another thread's turn may be closing it.
+  void Await(Descriptor::wait_type type, async::Job State::* job, async::Job ready) {
+    if (std::exchange(this->*job, std::move(ready))) return;
+    descriptor.async_wait(type,
+                          [&owner = reactor, weak = weak_from_this(), job](const auto& error) {
+                            if (error == boost::asio::error::operation_aborted) return;
+                            owner.Turn([&weak, &job] {
+                              async::Job due;
+                              if (const auto state = weak.lock())
+                                due = std::exchange((*state).*job, nullptr);
+                              if (due) due();
+                            });
+                          });
+  }
+
+  Reactor& reactor;
+  Descriptor descriptor;
+  async::Job on_readable;
+  async::Job on_writable;
+};
+
+Socket::Socket(Reactor& reactor, int fd) : state_(std::make_shared<State>(reactor)) {
+  if (boost::system::error_code error; state_->descriptor.assign(fd, error)) close(fd);
 }
 
-void BorrowedSocket::Reset() const {
-  // Unlike `fd_`, a duplicate cannot come to name something else after the check.
-  const config::Descriptor duplicate(fcntl(fd_, F_DUPFD_CLOEXEC, 0));
-  if (!duplicate || SocketInode(duplicate.get()) != inode_) return;
-  // Not shutdown(), after which gRPC would still read the megabytes that the kernel holds.
-  const sockaddr nowhere{.sa_family = AF_UNSPEC};
-  std::ignore = connect(duplicate.get(), &nowhere, sizeof nowhere);
+int Socket::fd() const { return state_ ? state_->descriptor.native_handle() : -1; }
+
+void Socket::AwaitReadable(async::Job ready) {
+  if (state_) state_->Await(State::Descriptor::wait_read, &State::on_readable, std::move(ready));
 }
+
+void Socket::AwaitWritable(async::Job ready) {
+  if (state_) state_->Await(State::Descriptor::wait_write, &State::on_writable, std::move(ready));
+}
+
+Result<size_t> Socket::Read(std::span<uint8_t> buffer) const {
+  const ssize_t size = recv(fd(), buffer.data(), buffer.size(), 0);
+  if (size == 0) return Error(Reason::kUnavailable, "the connection was closed");
+  return BytesMoved(size);
+}
+
+Result<size_t> Socket::Write(ByteView bytes) const {
+  return BytesMoved(send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+}
+
+Status Socket::TakeError() const {
+  int code = 0;
+  socklen_t size = sizeof code;
+  if (getsockopt(fd(), SOL_SOCKET, SO_ERROR, &code, &size) != 0) code = errno;
+  return code == 0 ? Status() : SocketError(code);
+}
+
+exchange::LinkReading Socket::Measure() const { return MeasureTcp(fd()); }
+
+void Socket::Close() { state_.reset(); }
 
 }  // namespace pqkx::net

@@ -1,27 +1,46 @@
 #pragma once
 
-#include <sys/types.h>
+#include <memory>
+#include <span>
 
 #include "common/exchange/link_reading.h"
+#include "common/net/reactor.h"
+#include "pqkx/bytes.h"
+#include "pqkx/result.h"
 
 namespace pqkx::net {
 
-// A TCP socket that gRPC owns, and may close at any moment without telling anyone. Its inode tells
-// it from a later socket with the same number, so this needs no descriptor of its own.
-class BorrowedSocket {
+// A non-blocking socket, or another descriptor, on a reactor.
+class Socket {
  public:
-  explicit BorrowedSocket(int fd);
+  // Takes over `fd`. If the kernel will not watch it, it is closed, and the first wait ends at
+  // once.
+  Socket(Reactor& reactor, int fd);
+  Socket(Socket&&) noexcept = default;
+  Socket& operator=(Socket&&) = delete;
+  ~Socket() { Close(); }
 
-  int fd() const { return fd_; }
-  bool is_open() const;
+  int fd() const;
+
+  // Each runs `ready` once, unless the socket is closed first. It replaces one that still waits.
+  void AwaitReadable(async::Job ready);
+  void AwaitWritable(async::Job ready);
+
+  // Each gives the number of bytes, which is zero if it would have had to wait. The end of the
+  // connection is an error.
+  Result<size_t> Read(std::span<uint8_t> buffer) const;
+  Result<size_t> Write(ByteView bytes) const;
+
+  // How a connect() has ended.
+  Status TakeError() const;
+
   exchange::LinkReading Measure() const;
 
-  // Resets the connection and drops its unread bytes. gRPC sees the error, and closes.
-  void Reset() const;
+  void Close();
 
  private:
-  int fd_;
-  ino_t inode_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace pqkx::net

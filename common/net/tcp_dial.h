@@ -4,17 +4,16 @@
 #pragma once
 
 #include "common/exchange/transport.h"
-#include "pqkx/config/descriptor.h"
+#include "common/net/socket.h"
 
 namespace pqkx::net {
 
 struct TcpConnection {
-  std::shared_ptr<config::Descriptor> socket;  // Non-blocking, and without Nagle's delay.
-  exchange::Dialed dialed;                     // With no channel yet.
+  Socket socket;            // Without Nagle's delay.
+  exchange::Dialed dialed;  // With no channel yet.
 };
 
-// The work is done by one thread that the whole process shares. `done` runs on `executor`.
-std::unique_ptr<exchange::Dial> DialTcp(async::Executor& executor, exchange::DialRequest request,
+std::unique_ptr<exchange::Dial> DialTcp(Reactor& reactor, exchange::DialRequest request,
                                         async::Callback<Result<TcpConnection>> done);
 
 }  // namespace pqkx::net

@@ -57,18 +57,4 @@ Status Parse(ByteView bytes, google::protobuf::Message& message) {
   return Error(Reason::kInvalidArgument, "the message is not a ", type.full_name());
 }
 
-Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
-  grpc::Slice flat;
-  const bool read = bytes.DumpToSingleSlice(&flat).ok();
-  bytes.Clear();
-  if (read) return Parse(ByteView(flat.begin(), flat.size()), message);
-  message.Clear();
-  return Error(Reason::kInvalidArgument, "the message is missing");
-}
-
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message) {
-  const grpc::Slice bytes(message.SerializeAsString());
-  return {&bytes, 1};
-}
-
 }  // namespace pqkx::rpc

@@ -1,11 +1,10 @@
 // Protobuf messages from the network, whose senders are not trusted.
 //
 // Left to itself, protobuf reserves up to 50 MB for a length that a field merely claims, and spends
-// about 64 bytes on an unknown field of two. So gRPC is given only bytes to read.
+// about 64 bytes on an unknown field of two. So each is checked first.
 #pragma once
 
 #include <google/protobuf/message.h>
-#include <grpcpp/support/byte_buffer.h>
 
 #include "pqkx/bytes.h"
 #include "pqkx/result.h"
@@ -17,10 +16,5 @@ inline constexpr int kMostFields = 1024;
 
 // Takes memory in proportion to `bytes`. On failure, `message` is empty.
 Status Parse(ByteView bytes, google::protobuf::Message& message);
-
-// Empties `bytes`, so that a call which stays open does not keep them.
-Status Parse(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
-
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message);
 
 }  // namespace pqkx::rpc

@@ -47,6 +47,21 @@ Error FromGrpcStatus(const grpc::Status& status) {
   return Error(reason, Printable(status.error_message()));
 }
 
+Error RemoteError(const grpc::Status& status) {
+  Error error = FromGrpcStatus(status);
+  const grpc::StatusCode code = status.error_code();
+  if (code == grpc::CANCELLED || code == grpc::DEADLINE_EXCEEDED || code == grpc::UNKNOWN) {
+    return Error(Reason::kUnavailable, error.message());
+  }
+  // The Offer is refused before the daemon sees which scheme it names.
+  if (code == grpc::RESOURCE_EXHAUSTED &&
+      error.message().find("larger than max") != std::string::npos) {
+    return Error(error.reason(), error.message(),
+                 "; a scheme with messages this large must be named in its `pqkxd --allow`");
+  }
+  return error;
+}
+
 std::string Printable(std::string_view text) {
   std::string printable;
   for (const uint8_t byte : AsBytes(text.substr(0, kLongestStatusText))) {

@@ -22,7 +22,7 @@ Status RefuseUnknownFields(const google::protobuf::Message& message, std::string
   const auto& unknown = message.GetReflection()->GetUnknownFields(message);
   if (unknown.empty()) return {};
   return Error(Reason::kInvalidArgument, type, " has the field number ", unknown.field(0).number(),
-               exchange::kUnknownFieldEnding);
+               ", which this daemon does not know; upgrade it");
 }
 
 }  // namespace

@@ -4,14 +4,16 @@
 #include <google/protobuf/duration.pb.h>
 
 #include <chrono>
+#include <string_view>
 
 #include "common/exchange/transport.h"
 #include "pqkx/v1/exchange.pb.h"
 
 namespace pqkx::rpc {
 
-// The response header by which Bob says that an Offer has to wait its turn.
-inline constexpr const char* kQueuedHeader = "pqkx-queued";
+inline constexpr std::string_view kHandshakeMethod = "/pqkx.v1.ExchangeService/Handshake";
+inline constexpr std::string_view kGetInfoMethod = "/pqkx.v1.ExchangeService/GetInfo";
+inline constexpr std::string_view kHealthCheckMethod = "/grpc.health.v1.Health/Check";
 
 v1::Pattern ToProto(Pattern pattern);
 

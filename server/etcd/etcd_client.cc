@@ -29,7 +29,7 @@ class EtcdCall : public std::enable_shared_from_this<EtcdCall> {
  public:
   using Stream = grpc::GenericClientAsyncReaderWriter;
 
-  EtcdCall(rpc::EventLoop& loop, std::shared_ptr<grpc::Channel> channel)
+  EtcdCall(Loop& loop, std::shared_ptr<grpc::Channel> channel)
       : loop_(loop), channel_(std::move(channel)) {}
 
   // Without a limit it is a watch, which etcd ends if the request's stream does.
@@ -73,7 +73,7 @@ class EtcdCall : public std::enable_shared_from_this<EtcdCall> {
     }));
   }
 
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   const std::shared_ptr<grpc::Channel> channel_;
   grpc::ClientContext context_;
   std::unique_ptr<Stream> stream_;
@@ -90,7 +90,7 @@ bool ParseReply(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message)
 
 class EtcdClient final : public replica::Etcd {
  public:
-  EtcdClient(rpc::EventLoop& loop, config::EtcdUrls urls, std::filesystem::path folder,
+  EtcdClient(Loop& loop, config::EtcdUrls urls, std::filesystem::path folder,
              std::shared_ptr<grpc::ChannelCredentials> credentials)
       : loop_(loop),
         urls_(std::move(urls)),
@@ -284,7 +284,7 @@ class EtcdClient final : public replica::Etcd {
                       : "");
   }
 
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   const config::EtcdUrls urls_;
   const std::filesystem::path folder_;
   std::shared_ptr<grpc::ChannelCredentials> credentials_;
@@ -295,7 +295,7 @@ class EtcdClient final : public replica::Etcd {
 
 }  // namespace
 
-Result<std::unique_ptr<replica::Etcd>> NewEtcdClient(rpc::EventLoop& loop, config::EtcdUrls urls,
+Result<std::unique_ptr<replica::Etcd>> NewEtcdClient(Loop& loop, config::EtcdUrls urls,
                                                      const std::filesystem::path& credentials) {
   auto loaded = PQKX_TRY(LoadEtcdCredentials(urls.front().tls, credentials));
   return std::make_unique<EtcdClient>(loop, std::move(urls), credentials, std::move(loaded));

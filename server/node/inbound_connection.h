@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <cstdint>
 #include <functional>
 
 #include "common/exchange/link_reading.h"
@@ -8,7 +8,7 @@
 
 namespace pqkx::server {
 
-// A connection to the TCP port, as its sessions and the thread that guards the port both see it.
+// A connection to the TCP port, as its sessions see it.
 struct InboundConnection {
   uint64_t id = 0;  // Never used again.
   Source source;
@@ -16,9 +16,8 @@ struct InboundConnection {
   bool is_proxied = false;  // Then `measure` sees only the way to the proxy.
   std::function<exchange::LinkReading()> measure = [] { return exchange::LinkReading(); };
 
-  std::atomic<uint64_t> bytes_consumed = 0;  // Of whole messages, which gRPC no longer holds.
-  std::atomic<bool> is_peer = false;         // A configured peer has proved itself on it.
-  std::atomic<int> rotations = 0;            // Streams that a peer holds open for its next one.
+  bool is_peer = false;  // A configured peer has proved itself on it.
+  int rotations = 0;     // Streams that a peer holds open for its next one.
 };
 
 }  // namespace pqkx::server

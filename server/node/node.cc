@@ -238,7 +238,7 @@ std::optional<std::string> RefusalProblem(std::string_view limit, size_t value, 
   if (refused < now - kShownFor) return std::nullopt;
   return "limits." + std::string(limit) + " (" + std::to_string(value) + ") turned a caller away " +
          std::to_string((now - refused) / std::chrono::seconds(1)) +
-         " s ago; raise it if that was a peer, or else firewall the port";
+         " s ago; raise it if that was a peer";
 }
 
 }  // namespace pqkx::server

@@ -16,9 +16,6 @@ constexpr int kMostSteps = 10;
 constexpr int kRoundTripsInAStep = 10;
 constexpr int kLooksInAStep = 4;
 
-// Protobuf's, gRPC's and HTTP/2's, with a share of the stream's headers.
-constexpr size_t kFramingBytes = 128;
-
 }  // namespace
 
 ResponderSession::ResponderSession(Node& node, std::shared_ptr<InboundConnection> connection)
@@ -48,7 +45,6 @@ void ResponderSession::AwaitOffer() {
 void ResponderSession::OnRequest(Result<Request> request) {
   if (closed_) return;
   if (!request) return End(request.error());
-  connection_->bytes_consumed += request->noise.size() + kFramingBytes;
   const Status handled = request->step == Request::Step::kOffer ? OnOffer(*std::move(request))
                                                                 : OnConfirm(request->noise);
   if (!handled) End(handled.error());

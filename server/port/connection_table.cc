@@ -1,139 +1,147 @@
 #include "server/port/connection_table.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
+
+#include "server/system/process.h"
 
 namespace pqkx::server {
-namespace {
 
-// A sweep costs a system call per connection, so a flood at a high cap must not cause one each.
-constexpr size_t kAlwaysSweepUpTo = 256;
-constexpr auto kSweepInterval = std::chrono::milliseconds(200);
-constexpr auto kAgeCheckInterval = std::chrono::seconds(1);
+size_t SpareDescriptors() { return std::min<size_t>(DescriptorLimit() / 2, 4096); }
 
-// More than one Offer of the default scheme, and more than a peer's 16 Offers of a large one. A
-// peer's are counted by connection, since many may share an address. Strangers' are counted by
-// address, since an unfinished call is a few bytes on the wire and 17 KiB in memory.
-constexpr uint64_t kSuspectBytesOfAStranger = 8 << 10;
-constexpr uint64_t kSuspectBytesOfAPeer = 512 << 10;
-constexpr uint64_t kPingBytesASecond = 6;  // At the shortest keepalive. No session sees them.
+// Each turn is a job of its own, so the reactor looks for other callers between any two.
+ConnectionTable::ConnectionTable(net::Reactor& reactor, Node& node, size_t largest_request_bytes)
+    : reactor_(reactor),
+      node_(node),
+      monitor_(node.environment().monitor),
+      largest_request_bytes_(largest_request_bytes),
+      most_descriptors_(DescriptorLimit() - SpareDescriptors()),
+      turns_(1, [&reactor](async::Job turn) { reactor.Post(std::move(turn)); }) {}
 
-}  // namespace
+size_t ConnectionTable::capacity() const {
+  return std::min<size_t>(node_.limits().connections, most_descriptors_);
+}
 
-bool ConnectionTable::Admit(int fd, const CallerAddress& remote, size_t capacity, async::Time now,
-                            const std::optional<Proxied>& proxied) {
-  const Source& source = (proxied ? proxied->caller : remote).source;
-  const std::lock_guard lock(mutex_);
-  Forget(fd);  // The number is in use again, so its last connection has closed.
-  if (slots_.size() >= capacity) ForgetClosed(now);
-
-  const auto admission = slots_.Admit(source, fd, capacity);
+bool ConnectionTable::Admit(net::Socket socket, const CallerAddress& caller, bool is_proxied) {
+  const async::Time now = reactor_.Now();
+  const Id id = ++last_id_;
+  const auto admission = slots_.Admit(caller.source, id, capacity());
   if (admission.outcome != Admitted::kYes) last_refusal_ = now;
-  if (admission.outcome == Admitted::kNo) return false;
-  if (admission.outcome == Admitted::kByDisplacing) Reset(admission.displaced);
+  if (admission.outcome == Admitted::kNo) {
+    if (full_log_.Allow(now)) {
+      monitor_.Log(Monitor::Level::kWarning, caller.host, ": refused a connection: ", capacity(),
+                   " are open, which is limits.", capacity_name());
+    }
+    return false;
+  }
+  if (admission.outcome == Admitted::kByDisplacing) {
+    entries_.at(admission.displaced).connection->Close();
+  }
 
-  const net::BorrowedSocket socket(fd);
-  const auto connection = std::make_shared<InboundConnection>();
-  connection->id = ++last_id_;
-  connection->source = source;
-  connection->is_proxied = proxied.has_value();
-  connection->bytes_consumed = proxied ? proxied->header_bytes : 0;
-  connection->opened = now;
-  connection->measure = [socket] { return socket.Measure(); };
-  records_.emplace(fd, Record{socket, remote, admission.ticket, connection});
-  by_remote_[remote] = fd;
+  const auto inbound = std::make_shared<InboundConnection>();
+  inbound->id = id;
+  inbound->source = caller.source;
+  inbound->opened = now;
+  inbound->is_proxied = is_proxied;
+  PortConnection::Owner& owner = *this;
+  entries_[id] = {std::make_shared<PortConnection>(reactor_, node_, owner, std::move(socket),
+                                                   caller, inbound, largest_request_bytes_),
+                  admission.ticket};
   return true;
 }
 
-std::shared_ptr<InboundConnection> ConnectionTable::Find(const CallerAddress& remote) {
-  const std::lock_guard lock(mutex_);
-  if (const auto found = by_remote_.find(remote); found != by_remote_.end()) {
-    return records_.at(found->second).connection;
-  }
-  auto blank = std::make_shared<InboundConnection>();
-  blank->id = ++last_id_;
-  blank->source = remote.source;
-  return blank;
+void ConnectionTable::CloseAll() {
+  while (!entries_.empty()) entries_.begin()->second.connection->Close();
 }
 
-async::Time ConnectionTable::ResetAged(async::Duration age, async::Time now) {
-  const std::lock_guard lock(mutex_);
-  async::Time soonest = async::kNever;
-  for (auto next = records_.begin(); next != records_.end();) {
-    const auto& [fd, record] = *next++;
-    const async::Time end = record.connection->opened + age;
-    if (now >= end && record.connection->rotations == 0) {
-      Reset(fd);
-    } else {
-      soonest = std::min(soonest, now < end ? end : now + age);
+void ConnectionTable::Closed(PortConnection& connection) {
+  const auto closed = entries_.extract(connection.inbound().id);
+  Entry& entry = closed.mapped();
+  SetCharge(entry, 0);
+  slots_.Release(connection.inbound().source, entry.ticket);
+  reactor_.Defer([last = std::move(entry.connection)] {});
+}
+
+void ConnectionTable::WantTurn(PortConnection& connection) {
+  const InboundConnection& inbound = connection.inbound();
+  if (std::exchange(entries_.at(inbound.id).wants_turn, true)) return;
+  turns_.Submit(inbound.source, [this, id = inbound.id] {
+    if (const auto found = entries_.find(id); found != entries_.end()) {
+      found->second.wants_turn = false;
+      found->second.connection->TakeTurn();
     }
-  }
-  return std::max<async::Time>(soonest, now + kAgeCheckInterval);
+    turns_.Release();
+  });
 }
 
-std::vector<Source> ConnectionTable::ResetHeaviestSources(async::Time now) {
-  const std::lock_guard lock(mutex_);
-  std::vector<Source> strangers = ResetHeaviest(/*peers=*/false, now);
-  return strangers.empty() ? ResetHeaviest(/*peers=*/true, now) : strangers;
+// The other quarter of the memory is for stored keys.
+void ConnectionTable::Recharge(PortConnection& connection) {
+  SetCharge(entries_.at(connection.inbound().id), connection.charge());
+  const uint64_t budget = (uint64_t{1} << 20) * node_.limits().memory_mib / 4 * 3;
+  while (total_charge_ > budget) CloseHeaviest();
 }
 
-std::vector<Source> ConnectionTable::ResetHeaviest(bool peers, async::Time now) {
-  std::map<Source, uint64_t> held;
-  std::multimap<Source, int> descriptors;
-  for (const auto& [fd, record] : records_) {
-    InboundConnection& connection = *record.connection;
-    if (connection.is_peer != peers) continue;
-    const uint64_t received = record.socket.Measure().bytes_received;
-    // The framing is counted generously, which must not build up into credit.
-    if (connection.bytes_consumed > received) connection.bytes_consumed = received;
-    const uint64_t bytes = received - std::min<uint64_t>(connection.bytes_consumed, received);
-    const uint64_t age = (now - connection.opened) / std::chrono::seconds(1);
-    if (peers && bytes < kSuspectBytesOfAPeer + kPingBytesASecond * age) continue;
-    held[connection.source] += bytes;
-    descriptors.emplace(connection.source, fd);
-  }
-  std::multimap<uint64_t, Source, std::greater<>> heaviest_first;
-  uint64_t total = 0;
-  for (const auto& [source, bytes] : held) {
-    if (bytes < kSuspectBytesOfAStranger) continue;
-    heaviest_first.emplace(bytes, source);
-    total += bytes;
-  }
-
-  std::vector<Source> reset;
-  uint64_t covered = 0;
-  for (const auto& [bytes, source] : heaviest_first) {
-    if (2 * covered >= total) break;
-    covered += bytes;
-    const auto [first, last] = descriptors.equal_range(source);
-    std::for_each(first, last, [this](const auto& entry) { Reset(entry.second); });
-    reset.push_back(source);
-    last_cut_for_memory_ = now;
-  }
-  return reset;
+void ConnectionTable::SetCharge(Entry& entry, size_t charge) {
+  const size_t old = std::exchange(entry.charge, charge);
+  if (old == charge) return;
+  total_charge_ += charge - old;
+  const Source& source = entry.connection->inbound().source;
+  if ((charges_[source] += charge - old) == 0) charges_.erase(source);
 }
 
-void ConnectionTable::Forget(int fd) {
-  const auto entry = records_.extract(fd);
-  if (!entry) return;
-  const Record& record = entry.mapped();
-  slots_.Release(record.connection->source, record.ticket);
-  const auto named = by_remote_.find(record.remote);
-  if (named != by_remote_.end() && named->second == fd) by_remote_.erase(named);
+// The heaviest connection of the address that holds most.
+void ConnectionTable::CloseHeaviest() {
+  const Source source =
+      std::ranges::max_element(charges_, {}, [](const auto& held) { return held.second; })->first;
+  const auto heaviest = std::ranges::max_element(entries_, {}, [&](const auto& entry) {
+    return entry.second.connection->inbound().source == source ? entry.second.charge : 0;
+  });
+  heaviest->second.connection->Close();
+  last_cut_for_memory_ = reactor_.Now();
+  monitor_.CountRefusal(Reason::kResourceExhausted);
+  if (!memory_log_.Allow(last_cut_for_memory_)) return;
+  monitor_.Log(Monitor::Level::kWarning, source,
+               ": closed a connection: its address holds most memory, and limits.memory_mib is ",
+               node_.limits().memory_mib);
 }
 
-void ConnectionTable::ForgetClosed(async::Time now) {
-  if (records_.size() > kAlwaysSweepUpTo && now < next_sweep_) return;
-  next_sweep_ = now + kSweepInterval;
-  for (auto next = records_.begin(); next != records_.end();) {
-    const auto& [fd, record] = *next++;
-    if (!record.socket.is_open()) Forget(fd);
+void ConnectionTable::Refused(const Source& source, const Error& why) {
+  monitor_.CountRefusal(why.reason());
+  monitor_.Log(
+      node_.refusal_log().Allow(reactor_.Now()) ? Monitor::Level::kInfo : Monitor::Level::kDebug,
+      source, ": refused: ", why.message());
+}
+
+void ConnectionTable::RefusedProxy(const std::string& proxy, const Error& why) {
+  last_proxy_fault_ = reactor_.Now();
+  proxy_fault_ = proxy + ": refused a connection: " + why.message();
+  monitor_.CountRefusal(why.reason());
+  monitor_.Log(
+      proxy_log_.Allow(last_proxy_fault_) ? Monitor::Level::kWarning : Monitor::Level::kDebug,
+      proxy_fault_);
+}
+
+std::string_view ConnectionTable::capacity_name() const {
+  return std::cmp_less(most_descriptors_, node_.limits().connections)
+             ? "connections, as lowered by `ulimit -n`"
+             : "connections";
+}
+
+std::vector<std::string> ConnectionTable::Problems() const {
+  const async::Time now = reactor_.Now();
+  std::vector<std::string> problems;
+  for (const auto& problem :
+       {RefusalProblem(capacity_name(), capacity(), last_refusal_, now),
+        RefusalProblem("memory_mib", node_.limits().memory_mib, last_cut_for_memory_, now)}) {
+    if (problem) problems.push_back(*problem);
   }
-}
-
-void ConnectionTable::Reset(int fd) {
-  records_.at(fd).socket.Reset();
-  Forget(fd);
+  // Any stranger can send a bad header, so that is a problem only while no peer gets through.
+  const auto is_peer = [](const auto& entry) { return entry.second.connection->inbound().is_peer; };
+  if (last_proxy_fault_ > now - std::chrono::minutes(5) &&
+      std::ranges::none_of(entries_, is_peer)) {
+    problems.push_back(proxy_fault_);
+  }
+  return problems;
 }
 
 }  // namespace pqkx::server

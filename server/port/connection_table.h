@@ -2,69 +2,77 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
-#include <optional>
+#include <string>
 #include <vector>
 
-#include "common/net/socket.h"
 #include "server/node/fair_slots.h"
-#include "server/node/inbound_connection.h"
-#include "server/system/caller_address.h"
+#include "server/port/port_connection.h"
+#include "server/system/fair_queue.h"
 
 namespace pqkx::server {
 
-// What a trusted proxy said at the start of a connection.
-struct Proxied {
-  CallerAddress caller;
-  size_t header_bytes = 0;
-};
-
-// The connections to the TCP port. gRPC closes them without telling anyone, so the closed ones are
-// found when the table is full, or when their descriptors are used again. Thread-safe.
-class ConnectionTable {
+// The connections to the port. It shares three things out by address: their places, their memory,
+// and the turns at reading.
+class ConnectionTable final : PortConnection::Owner {
  public:
-  // False if there is no room for `fd`. May reset another source's connection to make room.
-  // `remote` is the socket's other end, which is all that gRPC knows.
-  bool Admit(int fd, const CallerAddress& remote, size_t capacity, async::Time now,
-             const std::optional<Proxied>& proxied = std::nullopt);
+  ConnectionTable(net::Reactor& reactor, Node& node, size_t largest_request_bytes);
 
-  // Never null: a connection that has just been reset gets a blank record.
-  std::shared_ptr<InboundConnection> Find(const CallerAddress& remote);
+  // False if there is no room. It may close another address's connection to make some.
+  bool Admit(net::Socket socket, const CallerAddress& caller, bool is_proxied);
 
-  // Resets the connections older than `age`, but those that a peer holds open for rotation. Returns
-  // when to call it again, or kNever if the table is empty.
-  async::Time ResetAged(async::Duration age, async::Time now);
+  // It must be called before the node or the table is destroyed.
+  void CloseAll();
 
-  // Resets the fewest sources that have half of all the bytes of unfinished messages, and names
-  // them. Peers are spared while any stranger has some, and so is whoever has no more than honest
-  // callers do.
-  std::vector<Source> ResetHeaviestSources(async::Time now);
+  void RefusedProxy(const std::string& proxy, const Error& why) override;
 
-  // When the capacity last cost a caller its connection.
-  async::Time last_refusal() const { return last_refusal_; }
-  async::Time last_cut_for_memory() const { return last_cut_for_memory_; }
+  // Why callers have lately been turned away.
+  std::vector<std::string> Problems() const;
 
  private:
-  struct Record {
-    net::BorrowedSocket socket;
-    CallerAddress remote;
-    FairSlots<int>::Ticket ticket;
-    std::shared_ptr<InboundConnection> connection;
+  using Id = uint64_t;
+
+  struct Entry {
+    std::shared_ptr<PortConnection> connection;
+    FairSlots<Id>::Ticket ticket = 0;
+    size_t charge = 0;
+    bool wants_turn = false;
   };
 
-  std::vector<Source> ResetHeaviest(bool peers, async::Time now);
-  void Forget(int fd);
-  void ForgetClosed(async::Time now);
-  void Reset(int fd);
+  void WantTurn(PortConnection& connection) override;
+  void Recharge(PortConnection& connection) override;
+  void Closed(PortConnection& connection) override;
+  void Refused(const Source& source, const Error& why) override;
 
-  std::mutex mutex_;
-  FairSlots<int> slots_;
-  std::map<int, Record> records_;
-  std::map<CallerAddress, int> by_remote_;
-  uint64_t last_id_ = 0;
-  async::Time next_sweep_;
-  std::atomic<async::Time> last_refusal_ = async::Time::min();
-  std::atomic<async::Time> last_cut_for_memory_ = async::Time::min();
+  void SetCharge(Entry& entry, size_t charge);
+  void CloseHeaviest();
+  size_t capacity() const;
+  std::string_view capacity_name() const;
+
+  net::Reactor& reactor_;
+  Node& node_;
+  Monitor& monitor_;
+  const size_t largest_request_bytes_;
+  const size_t most_descriptors_;
+
+  std::map<Id, Entry> entries_;
+  FairSlots<Id> slots_;
+  Id last_id_ = 0;
+
+  FairQueue turns_;
+
+  std::map<Source, size_t> charges_;  // None is zero.
+  size_t total_charge_ = 0;
+
+  LogThrottle full_log_;
+  LogThrottle memory_log_;
+  LogThrottle proxy_log_;
+  async::Time last_refusal_ = async::Time::min();
+  async::Time last_cut_for_memory_ = async::Time::min();
+  async::Time last_proxy_fault_ = async::Time::min();
+  std::string proxy_fault_;
 };
+
+// Callers on the network must leave descriptors for applications, peers and the daemon's files.
+size_t SpareDescriptors();
 
 }  // namespace pqkx::server

@@ -1,43 +1,51 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "common/http2/dialer.h"
 #include "pqkx/config/settings.h"
-#include "server/node/node.h"
-#include "server/rpc/loop.h"
+#include "server/port/connection_table.h"
+#include "server/port/proxy_lobby.h"
+#include "server/system/listener.h"
 #include "server/system/metrics.h"
 
 namespace pqkx::server {
 
-// Both ends of the daemon's connections with other hosts.
+// Both ends of the daemon's connections with other hosts. It lives on the node's loop.
 class PeerPort {
  public:
-  PeerPort(net::Reactor& main, Loop& loop, Metrics& metrics);
-  ~PeerPort();
+  PeerPort(net::Reactor& loop, Metrics& metrics) : loop_(loop), metrics_(metrics), dialer_(loop) {}
 
   // Binds the address, if the settings have one. Callers wait in the kernel's queue until Serve.
   Status Bind(const config::Settings& settings);
 
   // HOST:PORT with the real port. Empty if it is off.
-  const std::string& address() const;
+  const std::string& address() const { return address_; }
 
-  exchange::Dialer& dialer();
+  exchange::Dialer& dialer() { return dialer_; }
 
-  // Before the loop starts. While `accepting` is false, new connections are closed.
-  void Serve(Node& node, size_t largest_request_bytes, std::function<bool()> accepting);
-
-  // On the loop.
+  void Serve(Node& node, size_t largest_request_bytes);
   void Describe(client::DaemonStatus& status) const;
 
-  // These two are for the first thread, before and after the node is closed.
-  void StopListening();
-  void Shutdown(async::Duration grace);
+  // After the node has been closed, so that each call hears why it ends.
+  void Close();
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  void Receive(int fd, const CallerAddress& remote);
+  void Admit(net::Socket socket, const CallerAddress& caller, bool is_proxied);
+
+  net::Reactor& loop_;
+  Metrics& metrics_;
+  http2::Dialer dialer_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::string address_;
+  config::AddressRanges proxies_;
+  Node* node_ = nullptr;
+  std::optional<ConnectionTable> connections_;
+  std::optional<ProxyLobby> lobby_;
 };
 
 }  // namespace pqkx::server

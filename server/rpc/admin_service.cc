@@ -8,7 +8,7 @@ namespace {
 
 class AdminService final : public Service {
  public:
-  AdminService(rpc::EventLoop& loop, Node& node, Administration administration)
+  AdminService(Loop& loop, Node& node, Administration administration)
       : loop_(loop), node_(node), administration_(std::move(administration)) {}
 
   grpc::Service& methods() override { return methods_; }
@@ -29,7 +29,7 @@ class AdminService final : public Service {
  private:
   using Methods = v1::AdminService::AsyncService;
 
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   Node& node_;
   Administration administration_;
   Methods methods_;
@@ -37,8 +37,7 @@ class AdminService final : public Service {
 
 }  // namespace
 
-std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
-                                         Administration administration) {
+std::unique_ptr<Service> NewAdminService(Loop& loop, Node& node, Administration administration) {
   return std::make_unique<AdminService>(loop, node, std::move(administration));
 }
 

@@ -11,20 +11,20 @@
 
 #include <memory>
 
-#include "common/rpc/event_loop.h"
 #include "common/rpc/status.h"
+#include "server/rpc/loop.h"
 
 namespace pqkx::server {
 
 struct ServerCall {
-  explicit ServerCall(rpc::EventLoop& loop) : loop(loop) {}
+  explicit ServerCall(Loop& loop) : loop(loop) {}
 
   // Keeps `work` until the call is over, whichever side ends it.
   void Attach(async::Handle work) {
     if (!over) attachment = std::move(work);
   }
 
-  rpc::EventLoop& loop;
+  Loop& loop;
   grpc::ServerContext context;
   async::Handle attachment;
   bool over = false;
@@ -54,15 +54,7 @@ struct WatchCall : ServerCall {
   grpc::ServerAsyncWriter<Response> writer{&context};
 };
 
-template <typename Request, typename Response>
-struct DuplexCall : ServerCall {
-  using ServerCall::ServerCall;
-
-  grpc::ServerAsyncReaderWriter<Response, Request> stream{&context};
-};
-
-// The loop is always a server's.
-inline grpc::ServerCompletionQueue* ServerQueue(rpc::EventLoop& loop) {
+inline grpc::ServerCompletionQueue* ServerQueue(Loop& loop) {
   return static_cast<grpc::ServerCompletionQueue*>(loop.queue());
 }
 
@@ -84,7 +76,7 @@ void* OnArrival(const std::shared_ptr<Call>& call, const auto& arrived) {
 }
 
 template <typename Service, typename Request, typename Response>
-void RequestCall(rpc::EventLoop& loop, auto& service,
+void RequestCall(Loop& loop, auto& service,
                  void (Service::*method)(grpc::ServerContext*, Request*,
                                          grpc::ServerAsyncResponseWriter<Response>*,
                                          grpc::CompletionQueue*, grpc::ServerCompletionQueue*,
@@ -96,7 +88,7 @@ void RequestCall(rpc::EventLoop& loop, auto& service,
 }
 
 template <typename Service, typename Request, typename Response>
-void RequestCall(rpc::EventLoop& loop, auto& service,
+void RequestCall(Loop& loop, auto& service,
                  void (Service::*method)(grpc::ServerContext*, Request*,
                                          grpc::ServerAsyncWriter<Response>*, grpc::CompletionQueue*,
                                          grpc::ServerCompletionQueue*, void*),
@@ -106,20 +98,8 @@ void RequestCall(rpc::EventLoop& loop, auto& service,
                     OnArrival(call, arrived));
 }
 
-template <typename Service, typename Request, typename Response>
-void RequestCall(rpc::EventLoop& loop, auto& service,
-                 void (Service::*method)(grpc::ServerContext*,
-                                         grpc::ServerAsyncReaderWriter<Response, Request>*,
-                                         grpc::CompletionQueue*, grpc::ServerCompletionQueue*,
-                                         void*),
-                 const auto& arrived) {
-  const auto call = std::make_shared<DuplexCall<Request, Response>>(loop);
-  (service.*method)(&call->context, &call->stream, loop.queue(), ServerQueue(loop),
-                    OnArrival(call, arrived));
-}
-
 // Passes each call of `method` to `handler`, until the server shuts down.
-void Serve(rpc::EventLoop& loop, auto& service, auto method, const auto& handler) {
+void Serve(Loop& loop, auto& service, auto method, const auto& handler) {
   RequestCall(loop, service, method, [=, &loop, &service](const auto& call) -> void {
     Serve(loop, service, method, handler);
     handler(call);

@@ -1,100 +1,96 @@
 #include <algorithm>
 
-#include "common/rpc/parse.h"
 #include "pqkx/text.h"
 #include "server/rpc/health.grpc.pb.h"
+#include "server/rpc/health.h"
 #include "server/rpc/service.h"
 #include "server/rpc/watch_stream.h"
 
 namespace pqkx::server {
 namespace {
 
-using grpc::health::v1::Health;
-using grpc::health::v1::HealthCheckRequest;
-using grpc::health::v1::HealthCheckResponse;
-
-HealthCheckResponse::ServingStatus HealthOf(const Node& node, bool known) {
-  if (!known) return HealthCheckResponse::SERVICE_UNKNOWN;
-  return node.CheckServing() ? HealthCheckResponse::SERVING : HealthCheckResponse::NOT_SERVING;
+Health::Response::ServingStatus HealthOf(const Node& node, bool known) {
+  if (!known) return Health::Response::SERVICE_UNKNOWN;
+  return node.CheckServing() ? Health::Response::SERVING : Health::Response::NOT_SERVING;
 }
 
-grpc::ByteBuffer HealthMessage(HealthCheckResponse::ServingStatus status) {
-  HealthCheckResponse response;
-  response.set_status(status);
-  return rpc::Serialize(response);
-}
-
-class HealthWatch final : public WatchStream<grpc::ByteBuffer, grpc::ByteBuffer> {
+class HealthWatch final : public WatchStream<Health::Request, Health::Response> {
  public:
-  HealthWatch(std::shared_ptr<Call> call, bool known)
-      : WatchStream(std::move(call)), known_(known) {}
+  using WatchStream::WatchStream;
 
-  void Start(Node& node, const Source& source) {
-    slot_ = node.streams().Admit(source, *this);
-    const auto look = [this, &node](const std::string& /*name*/) {
-      const auto status = HealthOf(node, known_);
-      if (std::exchange(status_, status) != status) Changed();
-    };
-    changes_ = node.serving_changes().Add(look);
-    look("");
+  void Start(Node& node, const Health& health, const Health::Request& request) {
+    slot_ = node.streams().Admit("local", *this);
+    changes_ = health.Watch(node, request, [this](const Health::Response& state) {
+      state_ = state;
+      Changed();
+    });
   }
 
  private:
-  void WriteState() override { Write(HealthMessage(status_)); }
+  void WriteState() override { Write(state_); }
 
-  bool known_;
-  HealthCheckResponse::ServingStatus status_ = HealthCheckResponse::UNKNOWN;
+  Health::Response state_;
   async::Handle slot_;
   async::Handle changes_;
 };
 
 class HealthService final : public Service {
  public:
-  HealthService(rpc::EventLoop& loop, Node& node, std::vector<std::string> names,
-                SourceOf source_of)
-      : loop_(loop), node_(node), names_(std::move(names)), source_of_(std::move(source_of)) {}
+  HealthService(Loop& loop, Node& node, std::vector<std::string> names)
+      : loop_(loop), node_(node), health_(std::move(names)) {}
 
   grpc::Service& methods() override { return methods_; }
 
   void Start() override {
     Serve(loop_, methods_, &Methods::RequestCheck, [this](const auto& call) {
-      HealthCheckRequest request;
-      if (const Status parsed = rpc::Parse(call->request, request); !parsed) {
-        return call->Refuse(parsed.error());
-      }
-      if (Knows(request)) return call->Reply(HealthMessage(HealthOf(node_, true)));
-      call->Refuse(
-          Error(Reason::kNotFound, "no service here is named ", Quoted(request.service())));
+      const Result<Health::Response> state = health_.Check(node_, call->request);
+      state ? call->Reply(*state) : call->Refuse(state.error());
     });
     Serve(loop_, methods_, &Methods::RequestWatch, [this](const auto& call) {
-      HealthCheckRequest request;
-      const Status parsed = rpc::Parse(call->request, request);
-      const auto watch = std::make_shared<HealthWatch>(call, Knows(request));
+      const auto watch = std::make_shared<HealthWatch>(call);
       call->Attach(watch);
-      if (!parsed) return watch->End(parsed.error());
-      watch->Start(node_, source_of_ ? source_of_(call->context.peer()) : "local");
+      watch->Start(node_, health_, call->request);
     });
   }
 
  private:
-  using Methods = Health::WithRawMethod_Check<Health::WithRawMethod_Watch<Health::Service>>;
+  using Methods = grpc::health::v1::Health::AsyncService;
 
-  bool Knows(const HealthCheckRequest& request) const {
-    return request.service().empty() || std::ranges::count(names_, request.service()) != 0;
-  }
-
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   Node& node_;
-  std::vector<std::string> names_;
-  SourceOf source_of_;
+  const Health health_;
   Methods methods_;
 };
 
 }  // namespace
 
-std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
-                                          std::vector<std::string> names, SourceOf source_of) {
-  return std::make_unique<HealthService>(loop, node, std::move(names), std::move(source_of));
+bool Health::Knows(const Request& request) const {
+  return request.service().empty() || std::ranges::count(services_, request.service()) != 0;
+}
+
+Result<Health::Response> Health::Check(const Node& node, const Request& request) const {
+  if (!Knows(request)) {
+    return Error(Reason::kNotFound, "no service here is named ", Quoted(request.service()));
+  }
+  Response response;
+  response.set_status(HealthOf(node, /*known=*/true));
+  return response;
+}
+
+async::Handle Health::Watch(Node& node, const Request& request,
+                            const async::Callback<const Response&>& tell) const {
+  auto look = [&node, tell, known = Knows(request),
+               told = Response()](const std::string& /*name*/) mutable {
+    if (told.status() == HealthOf(node, known)) return;
+    told.set_status(HealthOf(node, known));
+    tell(told);
+  };
+  look("");
+  return node.serving_changes().Add(std::move(look));
+}
+
+std::unique_ptr<Service> NewHealthService(Loop& loop, Node& node, std::vector<std::string> names) {
+  return std::make_unique<HealthService>(loop, node, std::move(names));
 }
 
 }  // namespace pqkx::server

@@ -136,7 +136,7 @@ CreateOptions OptionsOf(const auto& call) {
 
 class KeyService final : public Service {
  public:
-  KeyService(rpc::EventLoop& loop, Node& node, Caller caller, async::Handle in_use)
+  KeyService(Loop& loop, Node& node, Caller caller, async::Handle in_use)
       : loop_(loop), api_(node), caller_(std::move(caller)), in_use_(std::move(in_use)) {}
 
   grpc::Service& methods() override { return methods_; }
@@ -183,7 +183,7 @@ class KeyService final : public Service {
           [handler, in_use = in_use_](const auto& call) { handler(call, call->request); });
   }
 
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   KeyApi api_;
   const Caller caller_;
   async::Handle in_use_;
@@ -192,7 +192,7 @@ class KeyService final : public Service {
 
 }  // namespace
 
-std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller caller,
+std::unique_ptr<Service> NewKeyService(Loop& loop, Node& node, Caller caller,
                                        async::Handle in_use) {
   return std::make_unique<KeyService>(loop, node, std::move(caller), std::move(in_use));
 }

@@ -1,18 +1,24 @@
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "common/net/reactor.h"
-#include "common/rpc/event_loop.h"
+#include "common/rpc/queue.h"
 
 namespace pqkx::server {
 
-// The daemon's event loop, on which the node and every call live. gRPC gives each thread that waits
-// on a queue a turn at reading the sockets, so a second would put a thread hop into every step.
-class Loop final : public rpc::EventLoop {
+// The daemon's event loop, on which the node and every call live.
+//
+// Asio cannot wait for gRPC's sockets, nor gRPC for ours, so each has a thread. But whichever hears
+// of an event runs its handler itself, as a turn of the one reactor. So neither a handshake nor a
+// local call has to wake another thread, and still no two handlers ever run at once.
+class Loop final : public net::Reactor, public rpc::Queue {
  public:
-  // `main` is the reactor of the process's first thread, which tells it when the clock jumps.
-  explicit Loop(net::Reactor& main);
+  Loop();
+
+  // Runs the handlers that are still due.
+  ~Loop() override;
 
   void Start();
 
@@ -20,7 +26,13 @@ class Loop final : public rpc::EventLoop {
   void Join();
 
  private:
-  std::thread thread_;
+  void FollowQueue();
+  void CompletePending();
+
+  std::thread reactor_thread_;
+  std::thread queue_thread_;
+  std::atomic<bool> joining_ = false;
+  std::atomic<size_t> handed_over_ = 0;
 };
 
 }  // namespace pqkx::server

@@ -15,8 +15,6 @@ constexpr size_t kLargestLocalRequest = size_t{64} * 1024;
 constexpr size_t kLargestAppRequest = size_t{8} * 1024;  // A claim of the largest batch is 5 kB.
 constexpr size_t kAppBufferMib = 8;
 constexpr size_t kAppStreamsInAMib = 32;
-constexpr int kShortestPingIntervalMs = 1500;  // Half of the shortest keepalive.
-constexpr int kMostReflectionThreads = 8;  // Reflection is gRPC's own, and takes one per stream.
 
 // ServerBuilder lets a server use only queues that it made itself. gRPC's core has no such rule,
 // and this hook is the one place where a server can be reached before it starts.
@@ -58,7 +56,7 @@ class WithoutPlugins final : public grpc::ServerBuilderOption {
 };
 
 // Without reflection's threads, gRPC would leave such calls waiting on a queue that nobody reads.
-void RefuseOtherMethods(rpc::EventLoop& loop, grpc::AsyncGenericService& service,
+void RefuseOtherMethods(Loop& loop, grpc::AsyncGenericService& service,
                         const async::Handle& in_use) {
   struct Call {
     grpc::GenericServerContext context;
@@ -81,36 +79,9 @@ void AllowPings(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
 }
 
-int Milliseconds(int seconds) { return seconds * 1000; }  // The settings keep this within an int.
-
 }  // namespace
 
-std::unique_ptr<RpcServer> RpcServer::ForNetwork(rpc::EventLoop& loop, const config::Limits& limits,
-                                                 std::vector<std::unique_ptr<Service>> services,
-                                                 size_t largest_request_bytes) {
-  std::unique_ptr<RpcServer> server(new RpcServer);
-  server->quota_.SetMaxThreads(kMostReflectionThreads);
-
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  builder.SetResourceQuota(server->quota_);
-  const std::pair<const char*, int> arguments[] = {
-      {GRPC_ARG_MAX_CONCURRENT_STREAMS, limits.streams_per_connection},
-      {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(limits.step_seconds)},
-      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, Milliseconds(limits.idle_seconds)},
-      // This only asks the caller to leave. PortGuard does the cutting, and spares rotations.
-      {GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(limits.connection_age_seconds)},
-      {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
-      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kShortestPingIntervalMs},
-  };
-  for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
-
-  server->services_ = std::move(services);
-  server->Start(loop, builder, largest_request_bytes);
-  return server;
-}
-
-std::unique_ptr<RpcServer> RpcServer::ForLocalSocket(rpc::EventLoop& loop, Node& node,
+std::unique_ptr<RpcServer> RpcServer::ForLocalSocket(Loop& loop, Node& node,
                                                      Administration administration,
                                                      std::optional<config::Account> account) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -126,12 +97,11 @@ std::unique_ptr<RpcServer> RpcServer::ForLocalSocket(rpc::EventLoop& loop, Node&
   return server;
 }
 
-std::unique_ptr<RpcServer> RpcServer::ForApplication(rpc::EventLoop& loop, Node& node,
-                                                     Caller caller, int streams,
-                                                     const async::Handle& in_use) {
+std::unique_ptr<RpcServer> RpcServer::ForApplication(Loop& loop, Node& node, Caller caller,
+                                                     int streams, const async::Handle& in_use) {
   std::unique_ptr<RpcServer> server(new RpcServer);
   // Past a quota gRPC ends streams at random, so it is one that no other application shares.
-  server->SetBufferLimit(kAppBufferMib + streams / kAppStreamsInAMib);
+  server->quota_.Resize((kAppBufferMib + streams / kAppStreamsInAMib) << 20);
   grpc::ServerBuilder builder;
   builder.SetResourceQuota(server->quota_);
   builder.SetOption(std::make_unique<WithoutPlugins>());
@@ -146,8 +116,7 @@ std::unique_ptr<RpcServer> RpcServer::ForApplication(rpc::EventLoop& loop, Node&
 
 RpcServer::~RpcServer() = default;
 
-void RpcServer::Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder,
-                      size_t largest_request_bytes) {
+void RpcServer::Start(Loop& loop, grpc::ServerBuilder& builder, size_t largest_request_bytes) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(largest_request_bytes));
   // Keys do not compress, and gRPC would inflate a message before it measured it.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);

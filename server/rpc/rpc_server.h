@@ -13,24 +13,19 @@
 
 namespace pqkx::server {
 
-// A gRPC server, whose calls arrive on `loop`, and whose connections come
+// A gRPC server for a local socket, whose calls arrive on `loop`, and whose connections come
 // from a Listener. It must be the first kind of gRPC server that the process makes.
 class RpcServer {
  public:
-  // The services and reflection, within the limits.
-  static std::unique_ptr<RpcServer> ForNetwork(rpc::EventLoop& loop, const config::Limits& limits,
-                                               std::vector<std::unique_ptr<Service>> services,
-                                               size_t largest_request_bytes);
-
   // KeyService, AdminService, health and reflection. Its callers are trusted; the audit log
   // takes them all for `account`.
-  static std::unique_ptr<RpcServer> ForLocalSocket(rpc::EventLoop& loop, Node& node,
+  static std::unique_ptr<RpcServer> ForLocalSocket(Loop& loop, Node& node,
                                                    Administration administration,
                                                    std::optional<config::Account> account = {});
 
   // KeyService alone, for one account at an application's socket, with that many streams to a
   // connection. It may be made while the loop runs, and destroyed once `in_use` has been dropped.
-  static std::unique_ptr<RpcServer> ForApplication(rpc::EventLoop& loop, Node& node, Caller caller,
+  static std::unique_ptr<RpcServer> ForApplication(Loop& loop, Node& node, Caller caller,
                                                    int streams, const async::Handle& in_use);
 
   ~RpcServer();
@@ -38,14 +33,12 @@ class RpcServer {
   // Takes over a connected, non-blocking socket. Never call it after Shutdown: gRPC would leak it.
   void Adopt(int fd);
 
-  void SetBufferLimit(size_t mib) { quota_.Resize(mib << 20); }
-
   // Cancels the calls that are still open after `grace`. The loop must be running.
   void Shutdown(async::Duration grace);
 
  private:
   RpcServer() = default;
-  void Start(rpc::EventLoop& loop, grpc::ServerBuilder& builder, size_t largest_request_bytes);
+  void Start(Loop& loop, grpc::ServerBuilder& builder, size_t largest_request_bytes);
 
   grpc::ResourceQuota quota_;
   std::vector<std::unique_ptr<Service>> services_;

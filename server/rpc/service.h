@@ -1,4 +1,5 @@
-// The daemon's gRPC services. They only translate: the state and the rules are in server/node.
+// The services of the local sockets. They only translate: the state and the rules are in
+// server/node.
 #pragma once
 
 #include <grpcpp/impl/service_type.h>
@@ -6,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "common/rpc/event_loop.h"
 #include "server/node/node.h"
+#include "server/rpc/loop.h"
 
 namespace pqkx::server {
 
@@ -28,18 +29,13 @@ struct Administration {
   std::function<void(async::Callback<Status> done)> reload;
 };
 
-// For Unix sockets only. Every call is taken to be the `caller`'s. `in_use` is dropped once the
+// Every call is taken to be the `caller`'s. `in_use` is dropped once the
 // server has shut down and the loop no longer refers to it.
-std::unique_ptr<Service> NewKeyService(rpc::EventLoop& loop, Node& node, Caller caller,
+std::unique_ptr<Service> NewKeyService(Loop& loop, Node& node, Caller caller,
                                        async::Handle in_use = nullptr);
-std::unique_ptr<Service> NewAdminService(rpc::EventLoop& loop, Node& node,
-                                         Administration administration);
+std::unique_ptr<Service> NewAdminService(Loop& loop, Node& node, Administration administration);
 
-// It knows the full service names in `names`. On the TCP port, `source_of` takes gRPC's name for a
-// caller.
-using SourceOf = std::function<Source(const std::string& uri)>;
-std::unique_ptr<Service> NewHealthService(rpc::EventLoop& loop, Node& node,
-                                          std::vector<std::string> names,
-                                          SourceOf source_of = nullptr);
+// It knows the full service names in `names`.
+std::unique_ptr<Service> NewHealthService(Loop& loop, Node& node, std::vector<std::string> names);
 
 }  // namespace pqkx::server

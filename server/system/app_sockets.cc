@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+
+#include "common/config/accounts.h"
 
 namespace pqkx::server {
 namespace {
@@ -36,7 +39,8 @@ std::optional<config::Account> AccountOfCaller(int fd) {
   std::vector<uint32_t> groups(size / sizeof(gid_t));
   if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) groups.clear();
   groups.push_back(caller.gid);
-  return config::Account{caller.uid, std::move(groups)};
+  std::ranges::transform(groups, groups.begin(), config::MappedGroup);
+  return config::Account{config::MappedUser(caller.uid), std::move(groups)};
 }
 
 bool AppSockets::Connection::IsOpen() const {
@@ -45,7 +49,7 @@ bool AppSockets::Connection::IsOpen() const {
   return fstat(fd, &file) == 0 && file.st_ino == inode && poll(&hung_up, 1, 0) == 0;
 }
 
-AppSockets::AppSockets(net::Reactor& reactor, rpc::EventLoop& loop, Node& node, config::Paths paths)
+AppSockets::AppSockets(net::Reactor& reactor, Loop& loop, Node& node, config::Paths paths)
     : reactor_(reactor),
       loop_(loop),
       node_(node),

@@ -17,7 +17,7 @@ std::optional<config::Account> AccountOfCaller(int fd);
 // call. gRPC cannot say on which connection a call came, so each account gets a server of its own.
 class AppSockets {
  public:
-  AppSockets(net::Reactor& reactor, rpc::EventLoop& loop, Node& node, config::Paths paths);
+  AppSockets(net::Reactor& reactor, Loop& loop, Node& node, config::Paths paths);
 
   // Opens the sockets that are missing and closes the others. Returns what it could not open.
   std::vector<Error> Apply(const config::AppsByName& apps);
@@ -59,7 +59,7 @@ class AppSockets {
   void Retire(Server& server, async::Duration after);
 
   net::Reactor& reactor_;
-  rpc::EventLoop& loop_;
+  Loop& loop_;
   Node& node_;
   const config::Paths paths_;
   const config::Limits limits_;

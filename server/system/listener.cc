@@ -1,6 +1,7 @@
 #include "server/system/listener.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 
+#include "common/net/socket.h"
 #include "pqkx/text.h"
 #include "server/node/monitor.h"
 
@@ -28,47 +30,58 @@ using boost::system::system_error;
 
 constexpr auto kAcceptRetryDelay = std::chrono::milliseconds(50);
 
-CallerAddress PrepareSocket(Tcp::socket& socket, const Tcp::endpoint& caller) {
-  boost::system::error_code already_closed;
-  socket.set_option(Tcp::no_delay(true), already_closed);
-  return CallerAddress::Of(caller.address().to_string(), caller.port());
+// A flood of connections must not fill the kernel's queue while others take their turns.
+constexpr int kMostAcceptsInATurn = 16;
+
+// Without a limit the kernel would hold megabytes for a caller who does not read.
+constexpr int kMostUnsentBytes = 32 << 10;
+
+CallerAddress CallerAt(const Tcp::endpoint& caller) {
+  return CallerAddress::Of(caller.address().to_string());
 }
 
-CallerAddress PrepareSocket(UnixStream::socket& /*socket*/,
-                            const UnixStream::endpoint& /*caller*/) {
-  return {};
+CallerAddress CallerAt(const UnixStream::endpoint& /*caller*/) { return {}; }
+
+std::string TextOf(const auto& endpoint) {
+  std::ostringstream text;
+  text << endpoint;
+  return text.str();
 }
 
+// Asio would accept a socket that blocks, and that a child process inherits.
 template <typename Protocol>
 class AcceptLoop : public Listener {
  public:
   AcceptLoop(net::Reactor& reactor, typename Protocol::acceptor acceptor)
-      : acceptor_(std::move(acceptor)), reactor_(reactor), retry_(reactor) {}
+      : address_(TextOf(acceptor.local_endpoint())),
+        socket_(reactor, acceptor.release()),
+        reactor_(reactor),
+        retry_(reactor) {
+    fcntl(socket_.fd(), F_SETFL, O_NONBLOCK);
+  }
 
   void Start(Handler handler) override {
     handler_ = std::move(handler);
-    Accept();
+    AwaitCallers();
   }
 
-  std::string address() const override {
-    std::ostringstream text;
-    text << acceptor_.local_endpoint();
-    return text.str();
-  }
+  std::string address() const override { return address_; }
 
  private:
+  void AwaitCallers() {
+    socket_.AwaitReadable([this] { Accept(); });
+  }
+
   void Accept() {
-    acceptor_.async_accept(caller_, [this, alive = std::weak_ptr(alive_)](
-                                        auto error, typename Protocol::socket socket) {
-      if (alive.expired()) return;
-      if (error) return Pause(error.message());
-      const CallerAddress caller = PrepareSocket(socket, caller_);
-      const int fd = socket.release();
-      fcntl(fd, F_SETFL, O_NONBLOCK);
-      fcntl(fd, F_SETFD, FD_CLOEXEC);
-      handler_(fd, caller);
-      Accept();
-    });
+    for (int accepted = 0; accepted < kMostAcceptsInATurn; ++accepted) {
+      typename Protocol::endpoint caller;
+      auto size = static_cast<socklen_t>(caller.capacity());
+      const int fd = accept4(socket_.fd(), caller.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+      if (fd < 0 && errno == EAGAIN) break;
+      if (fd < 0 && errno != ECONNABORTED) return Pause(std::strerror(errno));
+      if (fd >= 0) handler_(fd, CallerAt(caller));
+    }
+    AwaitCallers();
   }
 
   // Most often the descriptors have run out. The caller stays in the kernel's queue meanwhile.
@@ -78,13 +91,12 @@ class AcceptLoop : public Listener {
     retry_.Set(reactor_.Now() + kAcceptRetryDelay, [this] { Accept(); });
   }
 
-  typename Protocol::acceptor acceptor_;
-  typename Protocol::endpoint caller_;
+  const std::string address_;
+  net::Socket socket_;
   net::Reactor& reactor_;
   async::Timer retry_;
   Handler handler_;
   LogThrottle throttle_;
-  const async::Handle alive_ = std::make_shared<char>();  // A handler may already be queued.
 };
 
 class UnixAcceptLoop final : public AcceptLoop<UnixStream> {
@@ -103,6 +115,10 @@ Tcp::acceptor Listen(net::Reactor& reactor, const Tcp::endpoint& endpoint) {
   Tcp::acceptor acceptor(reactor.context(), endpoint.protocol());
   acceptor.set_option(Tcp::acceptor::reuse_address(true));  // Never SO_REUSEPORT.
   if (endpoint.address().is_v6()) acceptor.set_option(boost::asio::ip::v6_only(false));
+  // Each connection inherits these two.
+  acceptor.set_option(Tcp::no_delay(true));
+  setsockopt(acceptor.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsentBytes,
+             sizeof kMostUnsentBytes);
   acceptor.bind(endpoint);
   acceptor.listen();
   return acceptor;

@@ -1,6 +1,5 @@
 #include "server/system/process.h"
 
-#include <malloc.h>
 #include <openssl/evp.h>
 #include <sched.h>
 #include <spdlog/spdlog.h>
@@ -14,7 +13,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <thread>
 
 #include "common/process/protect_secrets.h"
@@ -45,18 +43,6 @@ Status CheckOpenSsl() {
 }
 
 size_t DescriptorLimit() { return sysconf(_SC_OPEN_MAX); }
-
-size_t ResidentMib() {
-  uint64_t mapped_pages = 0;
-  uint64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return (resident_pages * sysconf(_SC_PAGESIZE)) >> 20;
-}
-
-size_t AllocatedMib() {
-  const auto heap = mallinfo2();
-  return (heap.uordblks + heap.hblkhd) >> 20;
-}
 
 size_t UsableCores() {
   cpu_set_t cores;

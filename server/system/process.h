@@ -17,11 +17,6 @@ Status CheckOpenSsl();
 
 size_t DescriptorLimit();
 
-size_t ResidentMib();
-
-// What malloc has handed out. It walks the free lists, so it is slower than ResidentMib.
-size_t AllocatedMib();
-
 // The cores that this process may run on.
 size_t UsableCores();
 

@@ -70,77 +70,8 @@ def test_a_message_over_the_limit_is_refused(server, new_host):
     assert refusal(small.stream().exchange, wire.offer("x-wing"))[0] == Code.RESOURCE_EXHAUSTED
 
 
-def send_endless_message(connection, most):
-    """Returns how much was sent before the daemon ended the stream, and its last frame's bytes."""
-    stream = connection.open()
-    connection.send_message(stream, b"", claimed_length=1 << 30)
-    windows, sent, chunk = {0: 65535, stream: 65535}, 5, bytes(16384)
-    with suppress(ConnectionError):
-        for kind, flags, number, payload in connection.frames():
-            if kind == Http2.RESET or (kind == Http2.HEADERS and flags & 1):
-                return sent, payload
-            if kind == Http2.WINDOW_UPDATE:
-                windows[number] += int.from_bytes(payload, "big")
-            while size := min(min(windows.values()) - sent, len(chunk)):
-                connection.send(Http2.DATA, 0, stream, chunk[:size])
-                sent += size
-            assert sent < most
-    return sent, b""
-
-
-def test_an_endless_message_is_cut_off_before_it_fills_the_memory(host):
-    limited(host, buffer_mib=4)
-    before = wire.memory_mib(host.daemon)
-    with Http2(host.port) as connection:
-        sent, last_frame = send_endless_message(connection, most=100 << 20)
-    # gRPC 1.51 measures a message only once it has all of it.
-    assert f"{1 << 30} vs. 65536".encode() in last_frame or sent > 1 << 20
-    assert wire.memory_mib(host.daemon, "VmHWM") < before + 24
-    assert_serves(host)
-
-
-def test_the_address_that_fills_the_memory_with_tiny_frames_is_cut_off(host):
-    limited(host, memory_mib=32)
-    with ExitStack() as cleanup:
-        bystander = connect(host, cleanup)
-        for _ in range(8):  # Unchecked, these would take 160 MiB.
-            with suppress(ConnectionError):
-                hog = cleanup.enter_context(Http2(host.port, "127.0.0.2"))
-                for _ in range(100):
-                    stream = hog.open()
-                    hog.send_message(stream, b"", claimed_length=60_000)
-                    hog.socket.sendall(Http2.frame(Http2.DATA, 0, stream, b"x") * 5000)
-                    hog.send(Http2.SETTINGS, 0, 0)  # Its answer shows that the daemon has read all.
-                    next((f for f in hog.frames() if f[:2] == (Http2.SETTINGS, 1)), None)
-        host.daemon.wait_for("127.0.0.2: closed its connections: .*limits.memory_mib is 32")
-        assert wire.memory_mib(host.daemon, "VmHWM") < 120
-        bystander.send_message(bystander.open(), wire.offer())
-        assert bystander.next_of(Http2.DATA)
-    assert_serves(host)
-
-
-def test_the_address_that_fills_the_memory_with_unfinished_calls_is_cut_off(host):
-    limited(host, memory_mib=32)
-    with ExitStack() as cleanup:
-        for _ in range(300):  # Each sends less than an Offer of a large scheme.
-            with suppress(ConnectionError):
-                hog = cleanup.enter_context(Http2(host.port, "127.0.0.2"))
-                for _ in range(40):
-                    hog.open("/pqkx.v1.ExchangeService/GetInfo")
-                next(hog.frames(), None)
-        host.daemon.wait_for("127.0.0.2: closed its connections")
-    assert "limits.memory_mib (32)" in host.pqkx("status", "--check", status=1).stderr
-    assert_serves(host)
-
-
-def test_by_default_filling_the_memory_ends_no_stream_of_another_address(host):
-    host.start()
-    bystander = Client(host.address).stream()
-    assert bystander.exchange(wire.offer())
-    with Http2(host.port, "127.0.0.2") as hog:
-        send_endless_message(hog, most=400 << 20)
-    assert bystander.exchange(wire.offer())
-    assert wire.memory_mib(host.daemon, "VmHWM") < 256  # What the systemd unit allows.
+def test_the_limit_on_buffers_of_an_earlier_release_is_still_accepted(host):
+    assert_serves(limited(host, buffer_mib=1))
 
 
 def test_a_compressed_message_is_never_inflated(server):

@@ -78,8 +78,9 @@ def test_a_trusted_proxy_names_the_caller_and_nobody_else_does(host):
     assert "192.0.2.66" not in host.daemon.stderr
 
 
-def test_a_proxy_that_keeps_the_callers_address_needs_no_trust(host):
-    behind_proxy(host)
+@pytest.mark.parametrize("trusted", [PROXY, ""])
+def test_a_proxy_that_keeps_the_callers_address_needs_no_trust(host, trusted):
+    behind_proxy(host, trusted)
     for number, sent in enumerate([header("127.0.0.12"), header("::ffff:127.0.0.12"), LOCAL]):
         with Http2(host.port, "127.0.0.12", header=sent) as connection:
             assert logged_as(host, connection, f"case{number}") == "127.0.0.12"
@@ -90,6 +91,7 @@ def test_a_proxy_that_is_not_trusted_is_named_with_the_remedy(host):
         connection.socket.sendall(header("192.0.2.1"))
         host.daemon.wait_for("127.0.0.12: refused a connection: .*not in trusted_proxies; add it")
     assert refusals(host) == {"invalid_argument": 1}
+    assert "not in trusted_proxies" in host.pqkx("status", "--check", status=1).stderr
 
 
 def test_a_header_may_come_a_byte_at_a_time(host):

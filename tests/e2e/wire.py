@@ -168,15 +168,20 @@ class Http2:
     def send(self, *frame):
         self.socket.sendall(self.frame(*frame))
 
-    def open(self, path=HANDSHAKE, extra_headers=()):
-        """Starts a call, and returns its stream's number."""
+    @staticmethod
+    def request(stream, path=HANDSHAKE, extra_headers=()):
+        """The frame that starts a call."""
         headers = [
             *[(":method", "POST"), (":scheme", "http"), (":path", path), (":authority", "test")],
             *[("te", "trailers"), ("content-type", "application/grpc"), *extra_headers],
         ]
         block = "".join(f"\0{chr(len(name))}{name}{chr(len(text))}{text}" for name, text in headers)
+        return Http2.frame(Http2.HEADERS, 4, stream, block.encode())
+
+    def open(self, path=HANDSHAKE, extra_headers=()):
+        """Starts a call, and returns its stream's number."""
         stream, self._next_stream = self._next_stream, self._next_stream + 2
-        self.send(self.HEADERS, 4, stream, block.encode())
+        self.socket.sendall(self.request(stream, path, extra_headers))
         return stream
 
     def send_message(self, stream, body, compressed=False, claimed_length=None):
@@ -184,12 +189,16 @@ class Http2:
         for start in range(0, len(data), 16384):
             self.send(self.DATA, 0, stream, data[start : start + 16384])
 
+    def read_frame(self):
+        """(kind, flags, stream, payload), or None if the daemon has closed the connection."""
+        if len(header := self._read(9)) < 9:
+            return None
+        return *struct.unpack(">BBI", header[3:]), self._read(int.from_bytes(header[:3], "big"))
+
     def frames(self):
-        """Yields (kind, flags, stream, payload) until the daemon closes the connection."""
+        """Yields each frame until then, and acknowledges settings and pings."""
         try:
-            while len(header := self._read(9)) == 9:
-                payload = self._read(int.from_bytes(header[:3], "big"))
-                kind, flags, stream = struct.unpack(">BBI", header[3:])
+            for kind, flags, stream, payload in iter(self.read_frame, None):
                 if kind == self.SETTINGS and not flags:
                     self.send(self.SETTINGS, 1, 0)
                 if kind == self.PING and not flags:

@@ -1,4 +1,4 @@
-pqkx_add_test(server_test connection_table_test.cc daemon_test.cc limits_test.cc
+pqkx_add_test(server_test daemon_test.cc limits_test.cc
               LINK pqkx_server pqkx::client pqkx_test_noisy)
 
 add_test(NAME node_purity

@@ -12,16 +12,10 @@ namespace pqkx::server {
 namespace {
 
 TEST(Source, IsAnIpv4AddressOrAnIpv6Network) {
-  EXPECT_EQ(AddressOfCaller("ipv4:192.0.2.1:4000").source, "192.0.2.1");
-  EXPECT_EQ(CallerAddress::Of("2001:db8:0:1:aaaa::7", 1).source, "2001:db8:0:1::/64");
-  EXPECT_EQ(AddressOfCaller("ipv6:%5B2001:db8:0:1:bbbb::8%5D:4000").source, "2001:db8:0:1::/64");
-  EXPECT_EQ(AddressOfCaller("unix:").source, "local");
-}
-
-TEST(CallerAddress, IsTheSameFromGrpcAndFromAccept) {
-  EXPECT_EQ(AddressOfCaller("ipv4:192.0.2.1:4000"), CallerAddress::Of("::ffff:192.0.2.1", 4000));
-  EXPECT_EQ(AddressOfCaller("ipv6:%5Bfe80::1%252%5D:40"), CallerAddress::Of("fe80::1%eth0", 40));
-  EXPECT_NE(AddressOfCaller("ipv4:192.0.2.1:4000"), CallerAddress::Of("192.0.2.1", 4001));
+  EXPECT_EQ(CallerAddress::Of("192.0.2.1").source, "192.0.2.1");
+  EXPECT_EQ(CallerAddress::Of("::ffff:192.0.2.1").source, "192.0.2.1");
+  EXPECT_EQ(CallerAddress::Of("2001:db8:0:1:aaaa::7").source, "2001:db8:0:1::/64");
+  EXPECT_EQ(CallerAddress::Of("fe80::1%eth0").host, "fe80::1");
 }
 
 TEST(FairSlots, OneSourceMayFillThemButCannotKeepAnotherOut) {

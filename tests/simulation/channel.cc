@@ -133,7 +133,6 @@ class Channel final : public exchange::Channel, public std::enable_shared_from_t
   exchange::LinkReading Measure() const override {
     return connection_->Measure(Connection::kAlice);
   }
-  void HurryPing() override {}
 
  private:
   template <typename Reply>

@@ -5,19 +5,13 @@
 // It prints NAME,FINGERPRINT,ENDPOINT for each node and then "ready". Callers begin at SIGUSR1,
 // within five seconds, as their back-offs would have them do. At SIGTERM it prints how many of its
 // own handshakes succeeded and failed.
-#include <grpcpp/grpcpp.h>
-
 #include <csignal>
 #include <deque>
 #include <iostream>
 #include <random>
-#include <thread>
 
-#include "common/rpc/dialer.h"
-#include "common/rpc/parse.h"
-#include "pqkx/v1/exchange.grpc.pb.h"
-#include "server/port/responder_stream.h"
-#include "server/rpc/socket_intake.h"
+#include "common/http2/dialer.h"
+#include "server/port/connection_table.h"
 #include "server/store/memory_store.h"
 #include "server/system/listener.h"
 #include "server/system/process.h"
@@ -27,22 +21,7 @@ namespace {
 
 class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
  public:
-  explicit Fleet(const Fingerprint& hub) : hub_{.name = "hub", .fingerprint = hub} {
-    builder_.RegisterService(&service_);
-    builder_.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-    builder_.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    server_ = builder_.BuildAndStart();
-    Serve(loop_, service_, &Methods::RequestGetInfo, [this](const auto& call) {
-      v1::GetInfoResponse info;
-      const ByteView key = Called(*call).identity().public_identity().bytes();
-      info.set_identity_public_key(key.data(), key.size());
-      call->Reply(rpc::Serialize(info));
-    });
-    Serve(loop_, service_, &Methods::RequestHandshake, [this](const auto& call) {
-      const auto connection = std::make_shared<InboundConnection>();
-      ServeHandshakes(call, std::make_shared<ResponderSession>(Called(*call), connection));
-    });
-  }
+  explicit Fleet(const Fingerprint& hub) : hub_{.name = "hub", .fingerprint = hub} {}
 
   void Add(const std::string& name, bool listens) {
     Node& node = nodes_.emplace_back(
@@ -52,9 +31,11 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
     std::cout << name << ',' << node.identity().fingerprint().ToHex() << ',';
     if (listens) {
       node.ChangePeers({}, {hub_});
-      listeners_.push_back(std::move(Listener::OnTcp(reactor_, {"127.0.0.1", 0}).value().front()));
-      listeners_.back()->Start([this](int fd, const auto& /*caller*/) { intake_.Adopt(fd); });
-      by_endpoint_[listeners_.back()->address()] = &node;
+      listeners_.push_back(std::move(Listener::OnTcp(loop_, {"127.0.0.1", 0}).value().front()));
+      ConnectionTable& port = ports_.emplace_back(loop_, node, AllowList::kLargeMessageBytes);
+      listeners_.back()->Start([this, &port](int fd, const CallerAddress& caller) {
+        port.Admit(net::Socket(loop_, fd), caller, /*is_proxied=*/false);
+      });
       std::cout << listeners_.back()->address();
     }
     std::cout << '\n';
@@ -63,29 +44,19 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
   void CallAtSignal(const client::Address& address, std::chrono::seconds interval) {
     hub_.endpoints = {address};
     hub_.rotate = interval;
-    reactor_.OnSignal(SIGUSR1, [this] { loop_.Post([this] { StartCalling(); }); });
+    loop_.OnSignal(SIGUSR1, [this] { StartCalling(); });
   }
 
   [[noreturn]] void Run() {
-    reactor_.OnSignal(SIGTERM, [this] {
+    loop_.OnSignal(SIGTERM, [this] {
       std::cout << "succeeded " << succeeded_ << " failed " << failed_ << '\n' << std::flush;
       _exit(0);
     });
-    std::thread([this] { reactor_.Run(); }).detach();
     std::cout << "ready\n" << std::flush;
     for (;;) loop_.RunOne();
   }
 
  private:
-  using Generated = v1::ExchangeService;
-  using Methods =
-      Generated::WithRawMethod_GetInfo<Generated::WithRawMethod_Handshake<Generated::Service>>;
-
-  Node& Called(const ServerCall& call) {
-    const grpc::string_ref endpoint = call.context.ExperimentalGetAuthority();
-    return *by_endpoint_.at({endpoint.begin(), endpoint.end()});
-  }
-
   void StartCalling() {
     std::mt19937 engine(std::random_device{}());
     std::uniform_int_distribution<async::Duration::rep> delay(
@@ -117,20 +88,15 @@ class Fleet final : Monitor, Workers, exchange::PublicKeyCache {
   void Forget(const Fingerprint& /*fingerprint*/) override {}
 
   config::Peer hub_;
-  net::Reactor reactor_;
-  Methods service_;
-  grpc::ServerBuilder builder_;
-  SocketIntake intake_{builder_};
-  rpc::EventLoop loop_{builder_.AddCompletionQueue()};
-  std::unique_ptr<grpc::Server> server_;
-  rpc::GrpcDialer dialer_{loop_};
+  net::Reactor loop_;
+  http2::Dialer dialer_{loop_};
   MemoryStore store_{loop_};
   std::deque<Node> nodes_;
   std::deque<async::Timer> timers_;
   std::vector<std::unique_ptr<Listener>> listeners_;
-  std::map<std::string, Node*> by_endpoint_;
-  std::atomic<int> succeeded_ = 0;
-  std::atomic<int> failed_ = 0;
+  std::deque<ConnectionTable> ports_;
+  int succeeded_ = 0;
+  int failed_ = 0;
 };
 
 }  // namespace

@@ -149,7 +149,7 @@ def whole_machine(peers: int, caller: str) -> list[Row]:
         return [
             *rows,
             ("slowest status", f"{slowest:.2f} s", slowest <= 1),
-            ("peak resident memory", f"{peak:.0f} MiB", peak <= 512),
+            ("peak resident memory", f"{peak:.0f} MiB", peak <= 256),
             trial.reload_delay(),
             trial.failures(),
         ]

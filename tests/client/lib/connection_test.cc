@@ -9,8 +9,8 @@
 #include "client/lib/test_bob.h"
 #include "common/exchange/initiator.h"
 #include "common/exchange/next_offer.h"
+#include "common/http2/dialer.h"
 #include "common/net/tcp_dial.h"
-#include "common/rpc/dialer.h"
 #include "support/noisy_kem.h"
 
 namespace pqkx::test {
@@ -291,7 +291,7 @@ TEST_F(Calling, AnEndpointThatRefusesOrStaysSilentIsPassedOver) {
 TEST(Dialing, AnAddressThatWasSilentWaitsForOneThatIsSlowToConnect) {
   const SilentPort silent(/*listens=*/true);
   const SilentPort slow(/*listens=*/true);
-  rpc::EventLoop loop;
+  net::Reactor loop;
   std::vector<Result<net::TcpConnection>> made;
   const auto dial = [&](exchange::DialRequest request) {
     return net::DialTcp(loop, std::move(request),
@@ -331,8 +331,8 @@ class Initiating : public Calling {
 
   TestBob::Fault fault_;
   std::vector<std::jthread> workers_;
-  rpc::EventLoop loop_;
-  rpc::GrpcDialer dialer_{loop_};
+  net::Reactor loop_;
+  http2::Dialer dialer_{loop_};
   std::optional<Initiator> initiator_;
   std::vector<async::Handle> calls_;
 };

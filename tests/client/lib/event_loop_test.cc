@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "common/net/reactor.h"
+
 namespace pqkx::test {
 namespace {
 
@@ -45,8 +47,8 @@ TEST(EventLoop, TimersFireInOrderAndCanBeMovedCancelledOrDestroyed) {
   EXPECT_GE(loop.Now() - start, 20ms);
 }
 
-TEST(EventLoop, TimersThatAreBehindAndCompletionsDoNotStarveEachOther) {
-  rpc::EventLoop loop;
+TEST(Reactor, TimersThatAreBehindAndOtherJobsDoNotStarveEachOther) {
+  net::Reactor loop;
   async::Timer timer(loop);
   int timers = 0;
   int completions = 0;
@@ -57,24 +59,42 @@ TEST(EventLoop, TimersThatAreBehindAndCompletionsDoNotStarveEachOther) {
   timer.Set(loop.Now() - 1s, late);
   for (int i = 0; i < 100; ++i) loop.Post([&] { ++completions; });
   for (int i = 0; i < 80; ++i) loop.RunOne();
-  EXPECT_GT(completions, timers);
-  EXPECT_GT(timers, 0);
+  EXPECT_GT(completions, 40);
+  EXPECT_GT(timers, 40);
   timer.Cancel();
   loop.Poll();
 }
 
-TEST(EventLoop, DeferredJobsComeFirstAndIdleOnesLast) {
-  rpc::EventLoop loop;
+TEST(Reactor, DeferredJobsComeFirstAndIdleOnesLast) {
+  net::Reactor loop;
   std::string ran;
   async::Timer idle(loop);
   async::Timer due(loop);
-  idle.SetWhenIdle(async::kNever, [&] { ran += "idle"; });
-  loop.Post([&] { ran += "posted "; });
-  due.Set(loop.Now(), [&] { ran += "due "; });
-  loop.Defer([&] { ran += "deferred "; });
+  loop.Turn([&] {
+    idle.SetWhenIdle(async::kNever, [&] { ran += "idle"; });
+    loop.Post([&] { ran += "posted "; });
+    due.Set(loop.Now(), [&] { ran += "due "; });
+    loop.Defer([&] { ran += "deferred "; });
+  });
   while (idle.is_set()) loop.RunOne();
-  // The timer yields its place if this thread has been held up.
-  EXPECT_THAT(ran, testing::AnyOf("deferred due posted idle", "deferred posted due idle"));
+  EXPECT_EQ(ran, "deferred due posted idle");
+}
+
+TEST(Reactor, AnotherThreadTakesATurnOnlyWhileItWaitsAndItsTimersStillRun) {
+  net::Reactor loop;
+  async::Timer timer(loop);
+  std::jthread reactor_thread([&] { loop.Run(); });
+  std::thread::id deferred_on;
+  const async::Job job = [&] {
+    loop.Defer([&] { deferred_on = std::this_thread::get_id(); });
+    timer.Set(loop.Now() + 20ms, [&] {
+      std::jthread([&] { EXPECT_FALSE(loop.TryTurn([] {})); }).join();
+      loop.Stop();
+    });
+  };
+  EXPECT_TRUE(loop.TryTurn(job));
+  reactor_thread.join();
+  EXPECT_EQ(deferred_on, std::this_thread::get_id());
 }
 
 }  // namespace
