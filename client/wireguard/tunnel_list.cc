@@ -1,5 +1,6 @@
 #include "wireguard/tunnel_list.h"
 
+#include "common/config/new_host_mark.h"
 #include "common/config/peer_file.h"
 #include "common/config/typed_text.h"
 #include "pqkx/config/files.h"
@@ -17,6 +18,12 @@ std::filesystem::path TunnelListPath(const config::Paths& paths) {
 void AddIfValid(std::vector<NamedTunnel>& tunnels, std::string_view peer, std::string_view tunnel) {
   const auto wireguard = config::ParseWireGuardPeer(tunnel);
   if (wireguard && config::ParsePeerName(peer)) tunnels.push_back({std::string(peer), *wireguard});
+}
+
+std::vector<NamedTunnel> UnlistedTunnels(const config::Paths& paths) {
+  std::error_code unknown;
+  if (std::filesystem::exists(config::NewHostMark(paths.dir), unknown)) return {};
+  return StatedTunnels(paths);
 }
 
 }  // namespace
@@ -42,10 +49,10 @@ std::vector<NamedTunnel> StatedTunnels(const config::Paths& paths) {
 std::vector<NamedTunnel> LoadTunnelList(const config::Paths& paths) {
   std::error_code unknown;
   const uintmax_t size = std::filesystem::file_size(TunnelListPath(paths), unknown);
-  if (unknown) return StatedTunnels(paths);
+  if (unknown) return UnlistedTunnels(paths);
   const auto text =
       config::ReadFile(TunnelListPath(paths), std::min<uintmax_t>(size, kLargestTunnelList));
-  if (!text) return StatedTunnels(paths);
+  if (!text) return UnlistedTunnels(paths);
   std::vector<NamedTunnel> tunnels;
   for (const std::string_view line : config::Split(AsText(text->Expose()), "\n")) {
     const size_t space = line.find(' ');
@@ -66,7 +73,7 @@ Status SaveTunnelList(const config::Paths& paths, std::span<const NamedTunnel> t
 
 Status StartTunnelList(const config::Paths& paths) {
   if (config::MayExist(TunnelListPath(paths))) return {};
-  return SaveTunnelList(paths, StatedTunnels(paths));
+  return SaveTunnelList(paths, UnlistedTunnels(paths));
 }
 
 }  // namespace pqkx::wireguard

@@ -16,7 +16,8 @@ struct NamedTunnel {
 // The tunnel that each peer's file names, even a file that is otherwise bad.
 std::vector<NamedTunnel> StatedTunnels(const config::Paths& paths);
 
-// Where there is no list yet, the stated tunnels were set up for a release that kept none.
+// Where there is no list yet, the stated tunnels were set up for a release that kept none, unless
+// the host's identity is of a later one.
 std::vector<NamedTunnel> LoadTunnelList(const config::Paths& paths);
 Status SaveTunnelList(const config::Paths& paths, std::span<const NamedTunnel> tunnels);
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "common/config/new_host_mark.h"
 #include "common/config/peer_file.h"
 #include "common/config/pem.h"
 #include "common/config/private_file.h"
@@ -98,7 +99,11 @@ Result<Identity> LoadIdentityAt(const fs::path& path) {
 Status SaveIdentityAt(const fs::path& path, const Identity& identity) {
   PQKX_TRY(MakeFolder(path.parent_path()));
   const auto text = PQKX_TRY(IdentityText(identity));
-  return WriteFile(path, text.Expose(), {.inherit_owner = true});
+  PQKX_TRY(WriteFile(path, text.Expose(), {.inherit_owner = true}));
+  // Only a first identity is saved under this name, since a successor is renamed.
+  if (path != Paths{path.parent_path()}.identity()) return {};
+  return WriteFile(NewHostMark(path.parent_path()), {},
+                   {.mode = 0644, .replace = true, .inherit_owner = true});
 }
 
 Result<Identity> LoadIdentity(const Paths& paths) { return LoadIdentityAt(paths.identity()); }

@@ -33,7 +33,7 @@ def test_init_makes_a_private_identity_once(host):
     again = host.pqkx("init")
     assert "already exists" in again.stderr
     assert again.stdout == host.pqkx("id").stdout == fingerprint
-    assert list(host.dir.iterdir()) == [identity]
+    assert sorted(host.dir.iterdir()) == [host.dir / ".no-unlisted-tunnels", identity]
 
 
 def test_inits_at_once_agree(host):
@@ -240,7 +240,7 @@ def test_what_root_makes_belongs_to_the_owner_of_the_folder(host):
     host.pqkx("init")
     add(host, "pi", A)
     owners = [(path.stat().st_uid, path.stat().st_gid) for path in host.dir.rglob("*")]
-    assert owners == [(1234, 5678)] * 3
+    assert owners == [(1234, 5678)] * 4
 
 
 def test_the_size_limit_of_a_file_can_be_raised(host):

@@ -39,7 +39,28 @@ def add_by_hand(host, fake_daemon):
     add_tunnel(host)
 
 
-@pytest.mark.parametrize(("add", "choice"), [(add_by_command, "keep"), (add_by_hand, "replace")])
+def add_before_the_first_run(host, fake_daemon):
+    host.pqkx("init")
+    add_tunnel(host)
+
+
+def add_before_the_first_boot(host, fake_daemon):
+    add_tunnel(host)
+    host.pqkx("init", "--provisional")
+    other = "--fingerprint", "ab" * 32, "--wireguard", f"wg1:{PUBLIC_KEY}"
+    host.pqkx("peer", "add", "other", *other, "--socket", host.folder / "absent")
+    (host.dir / "peers/other.toml").unlink()
+
+
+@pytest.mark.parametrize(
+    ("add", "choice"),
+    [
+        (add_by_command, "keep"),
+        (add_by_hand, "replace"),
+        (add_before_the_first_run, "keep"),
+        (add_before_the_first_boot, "replace"),
+    ],
+)
 def test_a_tunnels_own_key_stays_until_the_operator_chooses(host, wg, fake_daemon, add, choice):
     wg.keys[PUBLIC_KEY] = OWN
     key, file = fake_daemon.rotate(), host.dir / "wireguard/hub.psk"
@@ -64,6 +85,9 @@ def test_a_tunnels_own_key_stays_until_the_operator_chooses(host, wg, fake_daemo
 @pytest.mark.parametrize("is_bad_at_first", [False, True])
 def test_a_tunnel_of_a_release_that_kept_no_list_goes_on(host, wg, fake_daemon, is_bad_at_first):
     """That release left a random key, which looks like any other."""
+    host.pqkx("init")
+    (host.dir / ".no-unlisted-tunnels").unlink()
+    host.pqkx("init", "--provisional")  # As the unit does at each start.
     add_tunnel(host)
     wg.keys[PUBLIC_KEY] = OWN
     file = host.dir / "peers/hub.toml"
