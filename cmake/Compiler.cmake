@@ -19,4 +19,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # GCC bug 105329: false alarms inside std::string.
 endif()
+# Or on 32-bit Debian 12, stat and statvfs fail where an inode's number or a count needs 64 bits.
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
 add_link_options(LINKER:-z,relro,-z,now,--as-needed,--gc-sections)
