@@ -5,6 +5,7 @@
 #include "common/rpc/event_loop.h"
 #include "common/rpc/local_channel.h"
 #include "common/rpc/wire.h"
+#include "lib/old_daemon.h"
 #include "pqkx/v1/keys.grpc.pb.h"
 
 namespace pqkx::follower {
@@ -63,6 +64,9 @@ class Stream : public std::enable_shared_from_this<Stream<Request, Response>> {
   void Read() {
     reader_->Read(&response_, loop_.Then([this, self = this->shared_from_this()](bool ok) {
       if (!ok) return Finish();
+      if (const Status usable = client::RefuseOldDaemon(response_); !usable) {
+        return tell_(usable.error());
+      }
       tell_(TakeChanges(request_, response_));
       Read();
     }));

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "common/rpc/admin_wire.h"
+#include "old_daemon.h"
 #include "pqkx/text.h"
 #include "pqkx/v1/admin.grpc.pb.h"
 #include "watch.h"
@@ -99,6 +100,7 @@ class LocalClient::Impl {
     Response response;
     const grpc::Status status = (Stub(local->channel()).*method)(&context, request, &response);
     if (!status.ok()) return local->Explain(status);
+    PQKX_TRY(RefuseOldDaemon(response));
     return response;
   }
 

@@ -8,6 +8,7 @@
 
 #include "common/rpc/event_loop.h"
 #include "common/rpc/local_channel.h"
+#include "old_daemon.h"
 #include "pqkx/client/local_client.h"
 #include "pqkx/v1/keys.grpc.pb.h"
 #include "take_key.h"
@@ -134,6 +135,10 @@ class Watch {
   void Read() {
     reader_->Read(&response_, loop_.Then([this](bool ok) {
       if (!ok || cancelled_) return Finish();  // Once cancelled, `unseen_` may be gone.
+      if (const Status usable = RefuseOldDaemon(response_); !usable) {
+        end_ = usable.error();
+        return;
+      }
       unseen_.Hear(response_);
       Read();
     }));

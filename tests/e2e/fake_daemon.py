@@ -14,6 +14,7 @@ class FakeDaemon:
         self._changed = threading.Condition()
         self._reply = keys_pb2.WatchKeyResponse()
         self.requests = []
+        self.gives_boot_time = True
         self.fingerprint = b"hub".hex().ljust(64, "a")  # Of "hub", the one peer in WatchKeys.
         socket.parent.mkdir(exist_ok=True)
         watch = grpc.unary_stream_rpc_method_handler(self._watch)
@@ -34,7 +35,8 @@ class FakeDaemon:
         key = keys_pb2.Key(id=os.urandom(16).hex(), secret=secret or os.urandom(32))
         key.expires_in.FromMilliseconds(round(seconds * 1000))
         expires = time.clock_gettime(time.CLOCK_BOOTTIME) + seconds - waited
-        key.expires_at_boottime.FromMilliseconds(round(expires * 1000))
+        if self.gives_boot_time:
+            key.expires_at_boottime.FromMilliseconds(round(expires * 1000))
         self._publish(keys_pb2.WatchKeyResponse(key=key))
         return key
 
@@ -54,7 +56,8 @@ class FakeDaemon:
         """Answers with a key that lasts as long as its caller would have waited."""
         key = keys_pb2.Key(id="0" * 32, secret=bytes(32))
         key.expires_in.FromSeconds(round(context.time_remaining()))
-        key.expires_at_boottime.FromSeconds(2**32)
+        if self.gives_boot_time:
+            key.expires_at_boottime.FromSeconds(2**32)
         return keys_pb2.CreateKeyResponse(key=key).SerializeToString()
 
     def _watch(self, request, context):

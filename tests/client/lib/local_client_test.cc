@@ -64,6 +64,7 @@ class EchoingKeyService final : public v1::KeyService::Service {
       writer->Write(response);
       response.mutable_key()->set_id(std::to_string(i));
       response.mutable_key()->mutable_expires_in()->set_seconds(request->label() == "a" ? 3600 : 1);
+      if (request->peer() == "old") continue;
       response.mutable_key()->mutable_expires_at_boottime()->set_seconds(UINT32_MAX);
     }
     written_.count_down();
@@ -143,6 +144,13 @@ TEST_F(Local, AKeyExpiresWhileTheMachineIsSuspended) {
   next.wait();
   seconds_suspended = 0;
   EXPECT_FALSE(next.get().value());
+}
+
+TEST_F(Local, AWatchNamesADaemonThatGivesNoBootTime) {
+  daemon_.emplace(socket_);
+  client::KeyWatch watch = client_.WatchKey("old", "a", 2);
+  EXPECT_FALSE(watch.Next().value());
+  EXPECT_THAT(watch.Next(), FailsWith(Reason::kFailedPrecondition, "older than this client"));
 }
 
 TEST_F(Local, AWatchEndsWhenItIsCancelledOrTheDaemonStops) {

@@ -1,6 +1,7 @@
 import dataclasses
 import time
 
+from pqkx._errors import FailedPreconditionError
 from pqkx.v1 import keys_pb2
 
 
@@ -44,6 +45,8 @@ def now() -> float:
 
 def expiry(message: keys_pb2.Key) -> float:
     """By `now`. A message can wait long in a buffer, which its `expires_in` leaves out."""
+    if not message.HasField("expires_at_boottime"):
+        raise FailedPreconditionError("pqkxd is older than this client; upgrade it, and restart it")
     at_most: float = now() + message.expires_in.ToNanoseconds() / 1e9
     stated: float = message.expires_at_boottime.ToNanoseconds() / 1e9
     return min(at_most, stated)

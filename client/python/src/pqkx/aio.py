@@ -149,6 +149,8 @@ class Client:
                     changed.set()
             except grpc.RpcError as error:
                 failure = self._explain(error)
+            except FailedPreconditionError as error:
+                failure = error
             finally:
                 states.fail(_closed_error() if self._closed else failure)
                 changed.set()
