@@ -21,6 +21,9 @@ constexpr size_t kBytesOfAField = 32;  // HTTP/2 counts this for each, beside it
 constexpr int64_t kOverheadOfAMessage = 256;
 constexpr size_t kFramedBytesForEachOverheadByte = 32;  // So DATA frames may be as short as 288.
 
+// More waits in its call, so that no large message is held twice.
+constexpr size_t kMostOutputBytes = 16 << 10;
+
 // The response header by which Bob says that an Offer has to wait its turn.
 constexpr std::string_view kQueuedHeader = "pqkx-queued";
 constexpr std::string_view kGrpcContent = "application/grpc";
@@ -248,9 +251,9 @@ void GrpcSession::Receive(ByteView bytes, async::Time now) {
   if (allowance_ < 0) {
     Refuse(Error(Reason::kResourceExhausted, "it sent too many frames that carry no work"));
   }
+  Serialize();
   // A header that has only begun has its whole length reserved.
   if (memory_.used > limits_.memory_bytes + kSpareBytes) Refuse(OutOfRoom());
-  Serialize();
 }
 
 void GrpcSession::Allow(int64_t bytes) {
@@ -477,7 +480,7 @@ void GrpcSession::Check(int64_t result) {
 }
 
 void GrpcSession::Serialize() {
-  while (!failure_) {
+  while (!failure_ && output_.size() < kMostOutputBytes) {
     const uint8_t* bytes = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session_, &bytes);
     Check(size);
@@ -491,6 +494,7 @@ void GrpcSession::Serialize() {
 
 void GrpcSession::Wrote(size_t bytes) {
   if (output_.erase(0, bytes).empty()) output_.shrink_to_fit();
+  Serialize();
 }
 
 }  // namespace pqkx::http2

@@ -120,7 +120,8 @@ void Reactor::RunTurn(const async::Job& job) {
   try {
     if (job) job();
     run_deferred();
-    if (!RunDue() && !job && (quiet_ticks_ = quiet_ticks + 1) >= kQuietTicksBeforeIdle) {
+    if (!RunDue() && !job) quiet_ticks_ = quiet_ticks + 1;
+    if (quiet_ticks_ == kQuietTicksBeforeIdle) {
       quiet_ticks_ = 0;
       RunIdle();
     }

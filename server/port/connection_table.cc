@@ -86,7 +86,9 @@ void ConnectionTable::SetCharge(Entry& entry, size_t charge) {
   if (old == charge) return;
   total_charge_ += charge - old;
   const Source& source = entry.connection->inbound().source;
-  if ((charges_[source] += charge - old) == 0) charges_.erase(source);
+  size_t& held = charges_[source];
+  held += charge - old;
+  if (held == 0) charges_.erase(source);
 }
 
 // The heaviest connection of the address that holds most.

@@ -1,5 +1,6 @@
 #include "server/port/port_connection.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -15,9 +16,9 @@ using http2::GrpcSession;
 constexpr size_t kBytesInATurn = 4096;
 constexpr int kCallsInATurn = 4;
 
-// A stranger's connection may hold this and the largest request. With 64 KiB for that, and the
-// session's spare bytes, that is under 256 KiB.
-constexpr size_t kStrangersRoom = 144 << 10;
+// A stranger's connection may hold this and two of the largest requests, since one read may end the
+// first and begin the second. With 64 KiB for each, and the session's spare bytes, that is 240 KiB.
+constexpr size_t kStrangersRoom = 80 << 10;
 constexpr size_t kPeersRoomForACall = 8 << 10;
 constexpr size_t kBytesOfACall = 1536;  // A ResponderSession, with Bob's attempt and the timers.
 
@@ -68,7 +69,7 @@ PortConnection::PortConnection(net::Reactor& reactor, Node& node, Owner& owner, 
 
 size_t PortConnection::room() const {
   const size_t calls = inbound_->is_peer ? node_.limits().streams_per_connection : 0;
-  return kStrangersRoom + largest_request_bytes_ +
+  return kStrangersRoom + 2 * std::max(largest_request_bytes_, AllowList::kLargeMessageBytes) +
          std::min<size_t>(calls, 1 << 16) * kPeersRoomForACall;
 }
 

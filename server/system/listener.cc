@@ -30,8 +30,8 @@ using boost::system::system_error;
 
 constexpr auto kAcceptRetryDelay = std::chrono::milliseconds(50);
 
-// A flood of connections must not fill the kernel's queue while others take their turns.
-constexpr int kMostAcceptsInATurn = 16;
+// About as long as a connection's turn, so that neither kind of work holds up the other.
+constexpr int kMostAcceptsInATurn = 4;
 
 // Without a limit the kernel would hold megabytes for a caller who does not read.
 constexpr int kMostUnsentBytes = 32 << 10;

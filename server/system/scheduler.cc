@@ -13,6 +13,9 @@ constexpr auto kCompetitionGap = std::chrono::microseconds(200);
 // busy meanwhile.
 constexpr size_t kFastSlotsForAThread = 4;
 
+// Addresses that average this many jobs each are flooding. A crowd of peers has one each.
+constexpr size_t kJobsOfAFlood = 8;
+
 }  // namespace
 
 Scheduler::Lane::Lane(size_t threads, size_t slots)
@@ -21,17 +24,24 @@ Scheduler::Lane::Lane(size_t threads, size_t slots)
 Scheduler::Scheduler(async::Executor& loop, size_t threads)
     : loop_(loop), fast_(threads, kFastSlotsForAThread * threads), slow_(threads, threads) {}
 
+bool Scheduler::RunsAtOnce(const Source& source, const void* caller) {
+  const bool same_caller = std::exchange(last_caller_, caller) == caller;
+  if (fast_jobs_ == 0) return same_caller || loop_.Now() - last_fast_job_ > kCompetitionGap;
+  return !fast_jobs_of_.contains(source) && fast_jobs_ >= kJobsOfAFlood * fast_jobs_of_.size();
+}
+
 void Scheduler::Run(const Source& source, const void* caller, bool slow, Job work, Job done) {
   if (!slow) {
-    const bool same_caller = std::exchange(last_caller_, caller) == caller;
-    if (fast_jobs_ == 0 && (same_caller || loop_.Now() - last_fast_job_ > kCompetitionGap)) {
+    if (RunsAtOnce(source, caller)) {
       work();
       last_fast_job_ = loop_.Now();
       return done();
     }
     ++fast_jobs_;
-    done = [this, done = std::move(done)] {
+    ++fast_jobs_of_[source];
+    done = [this, source, done = std::move(done)] {
       --fast_jobs_;
+      if (--fast_jobs_of_[source] == 0) fast_jobs_of_.erase(source);
       last_fast_job_ = loop_.Now();
       done();
     };

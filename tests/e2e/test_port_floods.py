@@ -240,3 +240,12 @@ def test_a_stock_clients_burst_of_calls_is_not_taken_for_a_flood(server, calls):
     for _ in range(3):
         replies = [check.future(b"", timeout=60, metadata=metadata) for _ in range(calls)]
         assert {reply.result() for reply in replies} == {b"\x08\x01"}
+
+
+def test_a_peers_burst_of_large_offers_on_a_new_connection_is_not_refused(new_host):
+    alice, bob = new_host("alice").start(), new_host("bob").start()
+    scheme = "frodokem-1344-aes"  # Its 16 Offers are more than a stranger's connection may hold.
+    alice.add_peer(bob, "--scheme", scheme)
+    bob.add_peer(alice, "--scheme", scheme)
+    assert len(Client(alice.socket).create_all("bob", 16)) == 16
+    assert "refused" not in bob.daemon.stderr

@@ -3,9 +3,10 @@
 // may put bytes or whole frames of its own between them, so it reaches deep states of both.
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdlib>
 #include <set>
+#include <string>
 
 #include "common/http2/grpc_session.h"
 
@@ -23,11 +24,9 @@ void Check(bool holds) {
 
 struct End {
   void Receive(ByteView bytes, async::Time now) {
-    const size_t before = session.memory_bytes();
     session.Receive(bytes, now);
-    const size_t most = std::max(before, kLimits.memory_bytes + GrpcSession::kSpareBytes);
-    Check(session.failure() || session.memory_bytes() - session.output().size() * 2 <= most ||
-          session.memory_bytes() <= most);
+    Check(session.failure() ||
+          session.memory_bytes() <= kLimits.memory_bytes + GrpcSession::kSpareBytes);
     while (session.has_changes()) {
       const CallId id = session.TakeChanged();
       Check(session.Find(id) != nullptr);

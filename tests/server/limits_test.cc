@@ -69,6 +69,25 @@ TEST(Scheduler, ALoneCallersFastSchemeNeverLeavesTheLoop) {
   scheduler.Join();
 }
 
+TEST(Scheduler, OneAddressesFloodDelaysNoOtherButACrowdSharesTheWorkers) {
+  for (const bool is_a_crowd : {false, true}) {
+    net::Reactor never_run;
+    Scheduler scheduler(never_run, 2);
+    const std::array<int, 2> streams{};
+    int waiting = 0;
+    for (size_t call = 0; waiting < 100; ++call) {
+      ++waiting;
+      scheduler.Run(
+          is_a_crowd ? std::to_string(call) : "a", &streams[call % 2], false, [] {},
+          [&] { --waiting; });
+    }
+    bool ran_at_once = false;
+    scheduler.Run("b", nullptr, false, [] {}, [&] { ran_at_once = true; });
+    EXPECT_EQ(ran_at_once, !is_a_crowd);
+    scheduler.Join();
+  }
+}
+
 TEST(Scheduler, WorkersNeverRunFarAheadOfTheLoop) {
   net::Reactor loop;
   Scheduler scheduler(loop, 2);
