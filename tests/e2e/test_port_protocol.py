@@ -83,8 +83,9 @@ def test_a_first_call_does_not_wait_for_the_daemons_greeting(host):
         host.spawn(host.bin / "pqkx", "handshake", f"127.0.0.1:{mute.getsockname()[1]}")
         with mute.accept()[0] as connection:
             connection.settimeout(60)
-            sent = connection.recv(1216 + 100, socket.MSG_WAITALL)
+            sent = connection.makefile("rb").read(1216)  # As long as the Offer's public key.
     assert sent.startswith(Http2.PREFACE)
+    assert b"x-wing" in sent
 
 
 def test_an_idle_connection_carries_nothing(server):
