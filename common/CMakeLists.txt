@@ -10,6 +10,7 @@ add_library(pqkx_common STATIC
   config/app_folder.cc
   config/apps.cc
   config/duration.cc
+  config/file_follower.cc
   config/files.cc
   config/identity_file.cc
   config/invitations.cc
@@ -25,6 +26,7 @@ add_library(pqkx_common STATIC
   config/plain_text.cc
   config/private_file.cc
   config/provisional_identity.cc
+  config/record_files.cc
   config/scheme_list.cc
   config/settings.cc
   config/token.cc
@@ -43,8 +45,6 @@ target_link_libraries(pqkx_common
   PRIVATE "$<BUILD_INTERFACE:absl::strings;absl::time;Boost::headers;tomlplusplus::tomlplusplus>")
 # Applications that link pqkx::client use only these two. Apart from the rest, they need none of those.
 set_source_files_properties(config/paths.cc net/address.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Its class has members from an anonymous namespace, which GCC accepts only in a main file.
-set_source_files_properties(config/peer_folder.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What needs no socket, file or clock, and so also runs in the simulation.
 add_library(pqkx_exchange STATIC
@@ -81,6 +81,7 @@ add_library(pqkx_rpc STATIC
   rpc/local_channel.cc
   rpc/parse.cc
   rpc/queue.cc
+  rpc/registry_client.cc
   rpc/status.cc
   rpc/wire.cc)
 # One batch: each further one would spend most of its time on gRPC's headers again.

@@ -38,25 +38,33 @@ add_library(pqkx_node STATIC
   node/instant_keys.cc
   node/key_api.cc
   node/key_batch.cc
+  node/key_counts.cc
   node/key_watch.cc
   node/link_budget.cc
+  node/members.cc
   node/node.cc
   node/pacer.cc
   node/peer.cc
   node/rotating_key.cc
   node/rotation_caller.cc
+  node/registry.cc
   node/responder_session.cc
+  node/served.cc
   node/stream_table.cc
-  store/key_counts.cc
   store/memory_store.cc
   store/tree_store.cc)
 set_target_properties(pqkx_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_node PUBLIC pqkx_exchange)
 
+# The state folder.
+add_library(pqkx_state STATIC store/folder_registry.cc store/journal_file.cc store/public_key_folder.cc)
+target_link_libraries(pqkx_state PUBLIC pqkx_node)
+
 # How replicas act as one host. They see etcd through an interface, and also run in the simulation.
 add_library(pqkx_replica STATIC
   replica/claiming.cc
   replica/cluster.cc
+  replica/etcd_registry.cc
   replica/etcd_store.cc
   replica/key_ring.cc
   replica/key_sharing.cc
@@ -79,6 +87,7 @@ add_library(pqkx_server STATIC
   etcd/credentials.cc
   etcd/etcd_client.cc
   etcd/tls_diagnosis.cc
+  etcd/open_replica.cc
   etcd/wire.cc
   options.cc
   rpc/admin_service.cc
@@ -86,21 +95,15 @@ add_library(pqkx_server STATIC
   rpc/key_service.cc
   rpc/loop.cc
   rpc/rpc_server.cc
-  store/file_copies.cc
-  store/join_folder.cc
-  store/public_key_folder.cc
-  store/shared_invitations.cc
-  store/shared_peers.cc
-  store/shared_registrar.cc
   system/app_reloader.cc
   system/app_sockets.cc
   system/caller_address.cc
   system/fair_queue.cc
   system/listener.cc
+  system/membership.cc
   system/metrics.cc
   system/process.cc
   system/reloader.cc
-  system/replication.cc
   system/scheduler.cc
   system/status_metrics.cc
   ${health}.grpc.pb.cc
@@ -108,7 +111,7 @@ add_library(pqkx_server STATIC
 # One batch: each further one would spend most of its time on gRPC's headers again.
 set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_server
-  PUBLIC pqkx_replica pqkx_net
+  PUBLIC pqkx_replica pqkx_state pqkx_net
   PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers OpenSSL::SSL prometheus-cpp::pull
           spdlog::spdlog)
 add_subdirectory(port)

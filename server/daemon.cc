@@ -1,25 +1,24 @@
 #include "server/daemon.h"
 
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <future>
 
+#include "common/config/accounts.h"
 #include "common/config/private_file.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/provisional_identity.h"
-#include "server/etcd/etcd_client.h"
 #include "server/port/peer_port.h"
 #include "server/rpc/loop.h"
 #include "server/rpc/rpc_server.h"
-#include "server/store/join_folder.h"
 #include "server/store/memory_store.h"
 #include "server/store/public_key_folder.h"
 #include "server/system/app_reloader.h"
 #include "server/system/listener.h"
 #include "server/system/process.h"
 #include "server/system/reloader.h"
-#include "server/system/replication.h"
 #include "server/system/scheduler.h"
 
 namespace pqkx::server {
@@ -46,8 +45,9 @@ struct Daemon::Parts {
   Status ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd);
   void Serve(Options options, Identity identity, Configuration configuration);
   client::DaemonStatus GetStatus();
-  void Reload(async::Callback<Status> done);
-  std::unique_ptr<RpcServer> NewLocalServer(std::optional<config::Account> account);
+  void Reload(Reloader::Settings settings, async::Callback<Status> done);
+  std::unique_ptr<RpcServer> NewLocalServer(bool privileged,
+                                            std::optional<config::Account> account);
   RpcServer& LocalServerFor(int fd);
 
   // Runs `job` on the loop.
@@ -80,12 +80,14 @@ struct Daemon::Parts {
   PeerPort port{loop, metrics};
   std::optional<Scheduler> scheduler;
   std::optional<MemoryStore> memory_store;
-  std::optional<Replication> replication;
+  std::unique_ptr<Replication> replication;
   std::optional<PublicKeyFolder> public_keys;
   std::optional<Node> node;
-  std::optional<JoinFolder> join_folder;
-  std::unique_ptr<RpcServer> local_server;
-  std::optional<std::map<uint32_t, std::unique_ptr<RpcServer>>> audited_servers;  // By user.
+  config::FileFollower follower;
+  std::optional<Membership> membership;
+  bool audits = false;
+  // By whether their callers are privileged, and by user for the audit log.
+  std::map<std::pair<bool, std::optional<uint32_t>>, std::unique_ptr<RpcServer>> local_servers;
   std::optional<AppSockets> app_sockets;
   std::optional<AppReloader> app_reloader;
   std::optional<Reloader> reloader;
@@ -99,54 +101,40 @@ Status Daemon::Parts::Bind(const config::Paths& paths, const config::Settings& s
 }
 
 Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::EtcdUrls& etcd) {
-  if (etcd.empty()) {
-    if (config::MayExist(paths.replica().dir)) {
-      return Error(
-          Reason::kFailedPrecondition,
-          "this is a replica's folder, so it needs --etcd. To run it alone, first repeat here "
-          "every removal and revocation that was made at another replica, and delete ",
-          paths.replica().dir.string());
-    }
+  scheduler.emplace(loop, std::min(UsableCores(), kMostWorkers));
+  if (!etcd.empty()) {
+    replication = PQKX_TRY(OpenReplica(loop, *scheduler, metrics, paths, etcd, port.address()));
+  } else if (config::MayExist(paths.replica())) {
+    return Error(Reason::kFailedPrecondition,
+                 "this is a replica's folder, so it needs --etcd. To run it alone, stop the other "
+                 "replicas, and run `pqkx replica export` here");
+  } else {
     memory_store.emplace(loop);
-    return {};
   }
-  auto client = PQKX_TRY(NewEtcdClient(loop, etcd, paths.etcd_credentials()));
-  PQKX_TRY(config::MakeFolder(paths.replica().dir));
-  replication.emplace(loop, std::move(client), metrics, paths, port.address());
   return {};
 }
 
 void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
   dir = options.paths.dir;
   state_dir = options.paths.state();
-  scheduler.emplace(loop, std::min(UsableCores(), kMostWorkers));
   node.emplace(Environment{loop, *scheduler, port.dialer(),
                            replication ? replication->store() : *memory_store,
                            public_keys.emplace(options.paths.state() / "public-keys"), metrics,
                            SystemRandom(), replication ? &replication->replicas() : nullptr},
                std::move(identity), configuration.settings.limits, configuration.allowed);
-  if (replication) {
-    replication->Serve(*node, [this] { reloader->Reload([](const Status& /*logged*/) {}); });
-  } else {
-    join_folder.emplace(*node, options.paths);
-  }
 
   // Other hosts wait until Run.
   reactor.Post([this, largest = configuration.RequestLimit()] {
     loop.Post([this, largest] { port.Serve(*node, largest); });
   });
-  local_server = NewLocalServer(std::nullopt);
-  if (configuration.settings.audit) {
-    node->audit().set_sink(AuditLog());
-    audited_servers.emplace();
-  }
+  audits = configuration.settings.audit;
+  if (audits) node->audit().set_sink(AuditLog());
+  membership.emplace(*node, follower, options.paths, replication.get());
+  local_servers[{true, std::nullopt}] = NewLocalServer(/*privileged=*/true, std::nullopt);
   app_reloader.emplace(*node, reactor, app_sockets.emplace(reactor, loop, *node, options.paths),
-                       options.paths);
-  reloader.emplace(*node, reactor, std::move(options), std::move(configuration),
-                   [this](const config::PeerFolder::Changes& changes) {
-                     replication ? replication->ChangePeers(changes)
-                                 : node->ChangePeers(changes.removed, changes.changed);
-                   });
+                       follower, options.paths);
+  reloader.emplace(*node, reactor, follower, *membership, std::move(options),
+                   std::move(configuration));
 
   local_listener->Start([this](int fd, const auto& /*caller*/) { LocalServerFor(fd).Adopt(fd); });
   loop.Start();
@@ -157,29 +145,44 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
   });
 }
 
-std::unique_ptr<RpcServer> Daemon::Parts::NewLocalServer(std::optional<config::Account> account) {
-  return RpcServer::ForLocalSocket(
-      loop, *node, {[this] { return GetStatus(); }, [this](auto done) { Reload(std::move(done)); }},
-      std::move(account));
+std::unique_ptr<RpcServer> Daemon::Parts::NewLocalServer(bool privileged,
+                                                         std::optional<config::Account> account) {
+  Administration administration{
+      .status = [this] { return GetStatus(); },
+      .reload =
+          [this](bool keep_settings, auto done) {
+            Reload(keep_settings ? Reloader::Settings::kKept : Reloader::Settings::kRead,
+                   std::move(done));
+          },
+      .privileged = privileged,
+      .members = membership->members(),
+      .registry = membership->registry(),
+      .remove_peer = std::bind_front(&Membership::RemovePeer, &*membership),
+      .restore = [this](auto done) { replication->Restore(std::move(done)); }};
+  return RpcServer::ForLocalSocket(loop, *node, std::move(administration), std::move(account));
 }
 
-// gRPC cannot say on which connection a call came, so for the audit log each user has a server.
+// gRPC cannot say on which connection a call came, so callers that must be told apart get servers
+// of their own.
 RpcServer& Daemon::Parts::LocalServerFor(int fd) {
-  const auto account = audited_servers ? AccountOfCaller(fd) : std::nullopt;
-  if (!account) return *local_server;
-  if (!audited_servers->contains(account->user)) {
-    if (audited_servers->size() == kMostAuditedUsers) return *local_server;
-    audited_servers->emplace(account->user, NewLocalServer(account));
+  std::optional<config::Account> account = AccountOfCaller(fd);
+  const bool privileged =
+      account && (account->user == 0 || config::MappedUser(account->user) == geteuid());
+  if (!audits || (account && local_servers.size() > kMostAuditedUsers &&
+                  !local_servers.contains({privileged, account->user}))) {
+    account.reset();
   }
-  return *audited_servers->at(account->user);
+  auto& server = local_servers[{privileged, account ? std::optional(account->user) : std::nullopt}];
+  if (!server) server = NewLocalServer(privileged, account);
+  return *server;
 }
 
-void Daemon::Parts::Reload(async::Callback<Status> done) {
-  app_reloader->Reload([this, done = std::move(done)](const Status& apps) {
-    reloader->Reload([this, done, apps](const Status& rest) {
-      const Status files = rest ? apps : rest;
-      if (!replication) return done(files);
-      replication->Share([done, files](const Status& told) { done(told ? files : told); });
+void Daemon::Parts::Reload(Reloader::Settings settings, async::Callback<Status> done) {
+  reloader->Reload(settings, [this, done = std::move(done)](const Status& files) {
+    app_reloader->Reload([this, done, files](const Status& apps) {
+      const Status outcome = files ? apps : files;
+      if (!replication) return done(outcome);
+      replication->Flush([done, outcome](const Status& /*told*/) { done(outcome); });
     });
   });
 }
@@ -189,14 +192,11 @@ client::DaemonStatus Daemon::Parts::GetStatus() {
   status.dir = dir;
   status.state_dir = state_dir;
   status.backend = Catalog::Active().value()->backend();
-  if (replication) replication->Describe(status);
+  membership->Describe(status);
   port.Describe(status);
-  if (const auto problem = reloader->SettingsProblem()) status.problems.push_back(*problem);
+  reloader->Describe(status);
   for (const Error& fault : app_reloader->problems()) {
     status.problems.push_back("an application is not served: " + fault.message());
-  }
-  if (const auto problem = join_folder ? join_folder->Problem() : std::nullopt) {
-    status.problems.push_back(*problem);
   }
   return status;
 }
@@ -241,14 +241,12 @@ Daemon::~Daemon() {
         parts.reloader->Close();
         parts.app_reloader->Close();
         parts.node->Close();
+        parts.membership->Close();
         parts.port.Close();
       })
       .wait();
   parts.scheduler->Join();  // A job that ends posts to the loop, so the loop stops later.
-  parts.local_server->Shutdown(kShutdownGrace);
-  if (parts.audited_servers) {
-    for (const auto& [user, server] : *parts.audited_servers) server->Shutdown(kShutdownGrace);
-  }
+  for (const auto& [callers, server] : parts.local_servers) server->Shutdown(kShutdownGrace);
   parts.app_sockets->Shutdown(kShutdownGrace);
   parts.loop.Join();
 }
@@ -256,7 +254,8 @@ Daemon::~Daemon() {
 void Daemon::HandleSignals() {
   for (const int signal : {SIGTERM, SIGINT}) parts_->reactor.OnSignal(signal, [this] { Stop(); });
   parts_->reactor.OnSignal(SIGHUP, [&parts = *parts_] {
-    parts.loop.Post([&parts] { parts.Reload([](const Status& /*logged*/) {}); });
+    parts.loop.Post(
+        [&parts] { parts.Reload(Reloader::Settings::kRead, [](const Status& /*logged*/) {}); });
   });
 }
 

@@ -23,6 +23,7 @@ add_executable(pqkx
   key.cc key_format.cc key_history.cc key_hook.cc key_outlet.cc key_watch.cc
   manual.cc
   peer.cc daemon_peers.cc peer_flags.cc peer_list_file.cc
+  replica.cc
   schemes.cc
   status.cc
   wireguard.cc)

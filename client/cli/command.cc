@@ -85,6 +85,7 @@ std::string GroupSummary(const std::string& group) {
       {"kem", "Use a scheme by itself, on files"},
       {"key", "Get keys shared with a peer"},
       {"peer", "Add, change, list and remove peers"},
+      {"replica", "Restore the registry of a host's replicas, or go back to one daemon"},
   };
   return summaries.at(group);
 }

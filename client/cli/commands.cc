@@ -29,6 +29,8 @@ Command KeyWatchCommand();
 Command AppAddCommand();
 Command AppListCommand();
 Command AppRemoveCommand();
+Command ReplicaRestoreCommand();
+Command ReplicaExportCommand();
 Command StatusCommand();
 Command CheckCommand();
 Command WireGuardCommand();
@@ -85,6 +87,8 @@ std::vector<Command> AllCommands() {
       InExistingFolder(AppAddCommand()),
       InExistingFolder(AppListCommand()),
       InExistingFolder(AppRemoveCommand()),
+      ReplicaRestoreCommand(),
+      InExistingFolder(ReplicaExportCommand()),
       StatusCommand(),
       CheckCommand(),
       WireGuardCommand(),

@@ -1,6 +1,7 @@
-// Whether a running daemon has the peers that the files describe.
+// How commands tell a running daemon of a change, and see that it has taken it up.
 #pragma once
 
+#include "common/rpc/registry_client.h"
 #include "pqkx/client/daemon_status.h"
 #include "pqkx/config/peer_store.h"
 
@@ -10,24 +11,25 @@ namespace pqkx::cli {
 std::map<std::string, std::string> CompareWithDaemon(const config::PeersByName& files,
                                                      const client::DaemonStatus& daemon);
 
-// None if no daemon runs. Throws for one that knows nothing of invitations or a next identity.
-std::optional<client::DaemonStatus> AskUpToDateDaemon(const config::Paths& paths);
+// None if no daemon runs.
+std::optional<client::DaemonStatus> AskDaemon(const config::Paths& paths);
 
-// Call it before saving. An older daemon that cannot read one file takes up no later change, not
-// even a removal, and does not start again.
-void RefuseWhatDaemonCannotRead(const config::Paths& paths, std::span<const config::Peer> peers);
+// Then commands change the registry through the daemon, and not through files.
+bool IsReplica(const config::Paths& paths);
 
-// At a replica, returns once every replica knows of a change to the invitations, or throws.
-void TellReplicas(const config::Paths& paths);
+// The value, or else throws.
+template <typename T>
+T FromReplica(const config::Paths& paths, Result<T> answer) {
+  if (answer || answer.error().reason() != Reason::kUnavailable) return std::move(answer).value();
+  throw std::runtime_error("this host has replicas, and none answers at " + paths.socket.string() +
+                           "; start this one, or use another");
+}
 
-// A replica tells the others only of the removal of a peer that it serves. For any other, the
-// removal holds everywhere only if they then have the same peers.
-bool IsUnservedAtReplica(const config::Paths& paths, const std::string& name);
-void RefuseIfReplicasDiffer(const config::Paths& paths);
+// For SavePeers, in a command that adds peers: at a replica it lifts their removals, or throws.
+void LiftRemovals(const config::Paths& paths, const config::SavedPeers& saved);
 
-// Has the daemon reload, so that a change holds when the command returns. Throws unless it now has
-// the `saved` peers and lacks the `removed` one, whatever it thinks of other files.
-void TellDaemon(const config::Paths& paths, const config::PeersByName& saved,
-                const std::string& removed = "");
+// Has the daemon read its files, so that a change holds when the command returns. Throws unless it
+// now has the `saved` peers, whatever it thinks of other files.
+void TellDaemon(const config::Paths& paths, const config::PeersByName& saved);
 
 }  // namespace pqkx::cli

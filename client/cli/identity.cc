@@ -45,7 +45,7 @@ void RefusePeersIdentity(const config::Paths& paths, const Fingerprint& next) {
 
 // Run again after an interruption, it does what is left.
 Identity SwitchToNextIdentity(const config::Paths& paths) {
-  AskUpToDateDaemon(paths);
+  AskDaemon(paths);  // One that cannot be asked could not be told either.
   const Identity before = config::LoadIdentity(paths).value();
   const Result<Identity> next = config::LoadNextIdentity(paths);
   if (!next && next.error().reason() == Reason::kNotFound && config::HasOldIdentity(paths)) {
@@ -61,7 +61,7 @@ Identity SwitchToNextIdentity(const config::Paths& paths) {
 
   Identity now = config::LoadIdentity(paths).value();
   const Status reloaded = client::LocalClient(paths.socket).Reload();
-  const auto daemon = AskUpToDateDaemon(paths);
+  const auto daemon = AskDaemon(paths);
   if (daemon && daemon->fingerprint != now.fingerprint().ToHex()) {
     throw std::runtime_error("the files are switched, but the daemon has not taken that up: " +
                              (reloaded ? "it reads " + daemon->dir : reloaded.error().message()));

@@ -57,7 +57,7 @@ void CheckThatJoiningCanWork(const config::Paths& paths, const config::Peer& hub
     Note(fmt::format("at most {} peers can join until limits.joined_peers is raised",
                      limits.joined_peers));
   }
-  const auto daemon = AskUpToDateDaemon(paths);
+  const auto daemon = AskDaemon(paths);
   if (!daemon)
     return Note("no daemon answers at " + paths.socket.string() + "; hosts can join once one does");
   if (std::ranges::count(daemon->schemes, hub.scheme) == 0) {
@@ -90,8 +90,13 @@ int RunInvite(const Arguments& args) {
   const config::Invitation invitation{config::HashOfSecret(token.secret.Expose()), now,
                                       now + lifetime + std::chrono::seconds(1), uses,
                                       token.hub.scheme};
-  config::SaveInvitation(paths, invitation).value();
-  TellReplicas(paths);
+  const rpc::RegistryClient daemon(paths.socket);
+  if (IsReplica(paths)) {
+    FromReplica(paths, daemon.Invite(invitation.id(), config::InvitationText(invitation)));
+  } else {
+    config::SaveInvitation(paths, invitation).value();
+    (void)daemon.RereadFiles();  // Where the kernel reports no changes, it would notice late.
+  }
 
   const std::string expires = config::WallTimeText(invitation.expires);
   Note(fmt::format("invitation {} lets {} {} join until {}; keep its token secret", invitation.id(),
@@ -112,7 +117,7 @@ int RunInviteList(const Arguments& args) {
   output::Table table(
       {{"ID"}, {"STATE"}, {"USED", output::Align::kRight}, {"EXPIRES"}, {"SCHEME"}});
   for (const config::Invitation& invitation : listing.invitations) {
-    const int used = config::CountUses(paths, invitation.id()).value();
+    const int used = listing.uses.at(invitation.id());
     const std::string state(invitation.StateAfter(used, config::WallTimeNow()));
     const std::string expires = config::WallTimeText(invitation.expires);
     list.Push(Json::Object({{"id", invitation.id()},
@@ -142,8 +147,13 @@ int RunInviteList(const Arguments& args) {
 
 int RunInviteRevoke(const Arguments& args) {
   const std::string id = args.Parsed("ID", config::ParseInvitationId);
-  const bool changed = config::RevokeInvitation(args.paths(), id).value();
-  TellReplicas(args.paths());
+  const config::Paths paths = args.paths();
+  std::optional<bool> at_replicas;
+  if (IsReplica(paths))
+    at_replicas = FromReplica(paths, rpc::RegistryClient(paths.socket).Revoke(id));
+  // A replica has a file only from its time as one daemon, and must never import that again.
+  const Result<bool> in_file = config::RevokeInvitation(paths, id);
+  const bool changed = at_replicas ? *at_replicas : in_file.value();
   Note(fmt::format("invitation {} {}; peers that have joined stay until they are removed", id,
                    changed ? "is revoked" : "was revoked already"));
   if (args.json()) PrintJson(Json::Object({{"id", id}, {"changed", changed}}));

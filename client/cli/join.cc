@@ -141,7 +141,6 @@ int RunJoin(const Arguments& args) {
         "this one, remove its identity.pem");
   }
   CheckThatDaemonFollows(paths);
-  RefuseWhatDaemonCannotRead(paths, {&hub, 1});
 
   const Enrolled enrolled = Enrol(args, hub, token.secret);
   TakeIdentity(paths, enrolled.as);
@@ -155,8 +154,9 @@ int RunJoin(const Arguments& args) {
     }
     return std::vector{peer};
   };
-  const config::SavedPeers saved =
-      config::SavePeers(paths, own.fingerprint(), /*replace=*/true, choose).value();
+  const config::SavedPeers saved = config::SavePeers(paths, own.fingerprint(), /*replace=*/true,
+                                                     choose, std::bind_front(LiftRemovals, paths))
+                                       .value();
   Note(fmt::format("joined {} as {}", Quoted(hub.name), Quoted(name)));
   if (args.Has("--delete-token")) DeleteToken(args.Text("--token-file"));
   TellDaemon(paths, {{hub.name, saved.edits.front().after}});

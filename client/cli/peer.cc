@@ -9,6 +9,7 @@
 #include "output/json.h"
 #include "output/table.h"
 #include "pqkx/config/duration.h"
+#include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
 #include "pqkx/config/invitations.h"
 #include "pqkx/config/retired_schemes.h"
@@ -94,11 +95,12 @@ void NoteDropped(const config::PeerEdit& edit) {
 }
 
 void NoteOpenInvitation(const config::Paths& paths, const std::string& id) {
-  auto invitation = config::LoadInvitation(paths.replica(), id);
-  if (!invitation) invitation = config::LoadInvitation(paths, id);
-  const Result<int> used = config::CountUses(paths, id);
-  if (!invitation || !used || invitation->StateAfter(*used, config::WallTimeNow()) != "open")
-    return;
+  const auto listing = config::ListInvitations(paths);
+  const auto is_open = [&](const config::Invitation& each) {
+    return each.id() == id &&
+           each.StateAfter(listing->uses.at(id), config::WallTimeNow()) == "open";
+  };
+  if (!listing || std::ranges::none_of(listing->invitations, is_open)) return;
   Note(
       "if that host still has its token, it can join under a new identity; to prevent that, run: "
       "pqkx invite revoke " +
@@ -139,11 +141,12 @@ void PrepareForTunnels(const config::Paths& paths, std::span<const Peer> peers) 
 
 config::SavedPeers AddPeers(const Arguments& args, const std::vector<Peer>& peers) {
   const config::Paths paths = args.paths();
-  RefuseWhatDaemonCannotRead(paths, peers);
   PrepareForTunnels(paths, peers);
-  auto saved = config::SavePeers(paths, OwnFingerprint(paths), args.Has("--replace"),
-                                 [&](const config::PeersByName&) { return peers; })
-                   .value();
+  auto saved =
+      config::SavePeers(
+          paths, OwnFingerprint(paths), args.Has("--replace"),
+          [&](const config::PeersByName&) { return peers; }, std::bind_front(LiftRemovals, paths))
+          .value();
   std::ranges::for_each(saved.edits, NoteDropped);
   return saved;
 }
@@ -170,15 +173,19 @@ int RunPeerSet(const Arguments& args) {
     // Whoever stole the old identity may have its successor too.
     if (!peer.Continues(before) && !args.Has("--next-fingerprint")) peer.next_fingerprint.reset();
     RefuseUnmetNeed(peer, ", or --unset both");
-    // Settings that it cannot read, and that are there already, may be taken out one by one.
-    if (!args.Has("--unset") || std::ranges::any_of(config::PeerSettings(), is_named)) {
-      RefuseWhatDaemonCannotRead(paths, {&peer, 1});
-    }
     PrepareForTunnels(paths, {&peer, 1});
     return std::vector{peer};
   };
+  // A peer may have joined anew since its removal, which would outrank the file that it now gets.
+  const auto keep_served = [&](const config::SavedPeers& saved) {
+    const config::PeerEdit& edit = saved.edits.front();
+    if (!edit.had_file && edit.changed() && edit.after.Continues(*edit.before)) {
+      LiftRemovals(paths, saved);
+    }
+  };
   return FinishOnePeer(
-      args, config::SavePeers(paths, OwnFingerprint(paths), /*replace=*/true, change).value());
+      args, config::SavePeers(paths, OwnFingerprint(paths), /*replace=*/true, change, keep_served)
+                .value());
 }
 
 int RunPeerImport(const Arguments& args) {
@@ -244,28 +251,59 @@ int RunPeerList(const Arguments& args) {
   return listing.problems.empty() ? kSuccess : kFailure;
 }
 
+// The files go first, so that nothing wrong with the daemon can keep them.
+bool RemoveAtOneDaemon(const config::Paths& paths, const std::string& name) {
+  const Status deleted = config::RemovePeer(paths, name);
+  if (!deleted && deleted.error().reason() != Reason::kNotFound) deleted.value();
+  Result<bool> forgotten = rpc::RegistryClient(paths.socket).RemovePeer(name);
+  if (!forgotten && forgotten.error().reason() == Reason::kUnavailable) {
+    Note("no daemon answers at " + paths.socket.string() +
+         "; pqkxd reads the peers when it starts");
+    forgotten = config::ForgetPeer(paths, name);
+  }
+  if (!forgotten && deleted) {
+    throw std::runtime_error("the peer's file is deleted, but its keys may remain: " +
+                             forgotten.error().message());
+  }
+  return forgotten.value() || deleted;
+}
+
+// The registry goes first, so that a failure changes no file.
+bool RemoveAtReplicas(const config::Paths& paths, const std::string& name) {
+  const bool removed = FromReplica(paths, rpc::RegistryClient(paths.socket).RemovePeer(name));
+  const Status deleted = config::RemovePeer(paths, name);
+  if (!deleted && deleted.error().reason() != Reason::kNotFound) {
+    Note("no replica serves the peer, but its file is left: " + deleted.error().message());
+  }
+  (void)rpc::RegistryClient(paths.socket).RereadFiles();  // Its faults are those of other files.
+  const auto status = AskDaemon(paths);
+  if (status && !std::ranges::all_of(status->replicas, &client::ReplicaStatus::same_peers)) {
+    Note(
+        "another replica has other peers; if its file of this name states another identity, run "
+        "this there too");
+  }
+  return removed || deleted;
+}
+
 int RunPeerRemove(const Arguments& args) {
   const std::string name = args.Parsed("NAME", config::ParsePeerName);
   const config::Paths paths = args.paths();
   const auto old = config::LoadPeer(paths, name);
-  const bool others_untold = IsUnservedAtReplica(paths, name);
-  const Status removed = config::RemovePeer(paths, name);
-  if (!removed && (removed.error().reason() != Reason::kNotFound || !args.Has("--if-exists"))) {
-    throw std::runtime_error(removed.error().message());
-  }
+  const bool removed = (IsReplica(paths) ? RemoveAtReplicas : RemoveAtOneDaemon)(paths, name);
+  if (!removed && !args.Has("--if-exists")) old.value();
   Note((removed ? "removed peer " : "there is no peer ") + Quoted(name));
 
-  const config::PeerListing rest = config::ListPeers(paths, std::nullopt).value();
+  const auto listing = config::ListPeers(paths, std::nullopt);
+  const auto rest = listing ? *listing : config::PeerListing{.problems = {listing.error()}};
   NoteProblems(rest.problems);
-  TellDaemon(paths, {}, name);
-  if (others_untold) RefuseIfReplicasDiffer(paths);
   for (const auto& [other, peer] : rest.peers) {
-    if (!old || !(peer.Continues(*old) || old->Continues(peer))) continue;
+    if (!old || config::MayExist(paths.replica()) ||
+        !(peer.Continues(*old) || old->Continues(peer)))
+      continue;
     Note(fmt::format("that host still gets keys: peer {} has its fingerprint too", Quoted(other)));
   }
   if (old && !old->invitation.empty()) NoteOpenInvitation(paths, old->invitation);
-  if (args.json())
-    PrintJson(Json::Object({{"name", name}, {"changed", static_cast<bool>(removed)}}));
+  if (args.json()) PrintJson(Json::Object({{"name", name}, {"changed", removed}}));
   return kSuccess;
 }
 

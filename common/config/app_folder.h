@@ -1,44 +1,32 @@
-// Follows DIR/apps as it is edited.
+// The applications that DIR/apps states.
 //
-// Unlike a peer, an application loses no key by being absent for a moment, and any broken file may
-// be a right that was being narrowed. So it is in force only while its file is there and whole.
+// Any broken file may be a right that was being narrowed. So an application is in force only while
+// its file is there and whole.
 #pragma once
 
 #include "common/config/apps.h"
-#include "common/config/path_watcher.h"
 
 namespace pqkx::config {
 
-// Not thread-safe.
 class AppFolder {
  public:
   explicit AppFolder(Paths paths) : paths_(std::move(paths)) {}
 
-  // Reads every file, and looks up its user or group again.
+  // Reads every file, and parses them.
   void Scan();
 
-  // Takes the events that descriptor() has. True if they call for a Scan.
-  bool TakeEvents();
+  // What a file now holds, or why it cannot be read: kNotFound if it is gone. Parse comes later.
+  void SetFile(const std::filesystem::path& file, const Result<std::string_view>& text);
 
-  // Whether one file differs from what the last Scan read. It sees what inotify cannot, so ask
-  // before each use of an application.
-  bool HasChanged(const std::string& name) const;
+  // It looks up each user and group again.
+  void Parse();
 
-  // Whether a change could come with no event.
-  bool needs_polling() const { return !watched_; }
-
-  int descriptor() const { return watcher_.descriptor(); }
   const AppsByName& apps() const { return apps_; }
   const std::vector<Error>& problems() const { return problems_; }
 
  private:
-  Status Read(const std::string& name);
-
   const Paths paths_;
-  PathWatcher watcher_;
-  bool watched_ = false;
-  std::set<std::string> names_;
-  std::map<std::string, std::string> texts_;  // Of the files that could be read.
+  std::map<std::filesystem::path, Result<std::string>> files_;
   AppsByName apps_;
   std::vector<Error> problems_;
 };

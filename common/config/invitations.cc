@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "common/config/peer_file.h"
+#include "common/config/record_files.h"
 #include "common/config/toml_reader.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/retired_schemes.h"
@@ -40,9 +41,18 @@ Result<SecretHash> ParseSecretHash(std::string_view text) {
   return Error(Reason::kInvalidArgument, "expected 64 hex digits");
 }
 
-Result<int> CountEntries(const fs::path& folder, std::string_view extension) {
-  const auto entries = PQKX_TRY(ListFolder(folder));
-  return static_cast<int>(std::ranges::count(entries, extension, &fs::path::extension));
+// The operator's files, with their uses. One that cannot be read is added to `problems`.
+Result<Records> LoadOwnInvitations(const Paths& paths, std::vector<Error>& problems) {
+  Records records = PQKX_TRY(LoadUses(paths));
+  const std::vector<fs::path> files = PQKX_TRY(ListFolder(paths.invitations()));
+  for (const fs::path& file : files) {
+    if (file.extension() != ".toml" && file.extension() != ".revoked") continue;
+    const Result<Invitation> invitation = LoadInvitation(paths, file.stem());
+    if (!invitation) problems.push_back(invitation.error());
+    if (invitation) records[kInvitations / invitation->id()] = InvitationText(*invitation);
+    if (invitation && invitation->revoked) records[kRevoked / invitation->id()];
+  }
+  return records;
 }
 
 }  // namespace
@@ -97,22 +107,23 @@ Result<Invitation> ParseInvitation(std::string_view toml, const fs::path& path) 
 }
 
 Result<InvitationListing> ListInvitations(const Paths& paths) {
-  std::map<std::string, Paths> ids;
-  for (const Paths& from : {paths, paths.replica()}) {
-    const auto entries = ListFolder(from.invitations());
-    if (!entries && from.dir == paths.dir) return entries.error();
-    for (const fs::path& file : entries ? *entries : std::span<const fs::path>()) {
-      if (file.extension() == ".toml") ids.emplace(file.stem(), from);
-      if (file.extension() == ".revoked") ids[file.stem()] = from;
-    }
-  }
   InvitationListing listing;
-  for (const auto& [id, from] : ids) {
-    if (auto invitation = LoadInvitation(from, id)) {
-      listing.invitations.push_back(*std::move(invitation));
-    } else {
+  const Records records = MayExist(paths.snapshot())
+                              ? PQKX_TRY(LoadJournal(paths.snapshot())).records
+                              : PQKX_TRY(LoadOwnInvitations(paths, listing.problems));
+  for (const auto& [name, text] : kInvitations.In(records)) {
+    const std::string id = kInvitations.Owner(name);
+    Result<Invitation> invitation = ParseInvitation(text, id);
+    if (!invitation) {
       listing.problems.push_back(invitation.error());
+      continue;
     }
+    invitation->revoked = records.contains(kRevoked / id);
+    listing.invitations.push_back(*std::move(invitation));
+    listing.uses[id] = 0;
+  }
+  for (const auto& [name, text] : kUses.In(records)) {
+    if (name.ends_with(".used")) ++listing.uses[kUses.Owner(name)];
   }
   std::ranges::sort(listing.invitations, {}, [](const Invitation& each) {
     return std::pair(each.created, each.secret_hash);
@@ -126,33 +137,7 @@ Result<bool> RevokeInvitation(const Paths& paths, const std::string& id) {
   if (renamed) return true;
   if (renamed.error().reason() != Reason::kNotFound) return renamed.error();
   if (MayExist(revoked)) return false;
-  if (const auto shared = LoadInvitation(paths.replica(), id)) {
-    PQKX_TRY(MakeFolder(paths.invitations()));
-    PQKX_TRY(WriteFile(revoked, AsBytes(InvitationText(*shared)),
-                       {.mode = 0644, .inherit_owner = true}));
-    return !shared->revoked;
-  }
   return Error(Reason::kNotFound, "there is no invitation ", id, "; see `pqkx invite list`");
-}
-
-fs::path UsePath(const Paths& paths, const std::string& id, const Fingerprint& user) {
-  return paths.invitation_uses() / id / (user.ToHex() + ".used");
-}
-
-Result<int> CountUses(const Paths& paths, const std::string& id) {
-  return CountEntries(paths.invitation_uses() / id, ".used");
-}
-
-Result<int> CountJoinedPeers(const Paths& paths) {
-  return CountEntries(paths.joined_peers(), ".toml");
-}
-
-bool HasOpenInvitation(const Paths& paths) {
-  const auto listing = ListInvitations(paths);
-  return listing && std::ranges::any_of(listing->invitations, [&](const Invitation& invitation) {
-           const Result<int> spent = CountUses(paths, invitation.id());
-           return invitation.StateAfter(spent ? *spent : 0, WallTimeNow()) == "open";
-         });
 }
 
 Status CheckStateIsWritable(const Paths& paths) {

@@ -72,7 +72,7 @@ PathWatcher::Events PathWatcher::Read() {
     const std::string entry = event->len > 0 ? event->name : "";
     events.lost |= (event->mask & IN_Q_OVERFLOW) != 0;
     for (const auto& [owner, folder] : folders_) {
-      if (event->wd == folder.watch && !entry.empty()) events.entries.push_back(entry);
+      if (event->wd == folder.watch && !entry.empty()) events.entries.push_back(owner + entry);
     }
     if (const auto found = owners_.find({event->wd, entry}); found != owners_.end()) {
       events.owners.push_back(&found->second);

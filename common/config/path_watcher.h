@@ -27,7 +27,7 @@ class PathWatcher {
   void Forget(const std::string& owner) { Replace(owner, {}); }
 
   struct Events {
-    std::vector<std::string> entries;                  // Of the folders, that have changed.
+    std::vector<std::string> entries;  // That have changed, each after its folder's owner.
     std::vector<const std::set<std::string>*> owners;  // Good until the watches next change.
     bool lost = false;                                 // The kernel's queue overflowed.
     bool more = false;

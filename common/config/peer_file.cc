@@ -238,8 +238,8 @@ Result<SecretBytes> ReadPeerFile(const std::filesystem::path& path) {
 }
 
 // The file as a whole may not be TOML, so each line is parsed alone.
-Stated StatedFingerprint(std::string_view toml, const Peer& peer) {
-  Stated stated = Stated::kNothing;
+bool StatesFingerprintsOf(std::string_view toml, const Peer& peer) {
+  bool states_it = false;
   bool states_next = false;
   bool nested = false;  // Past the start of a section or of a text of several lines.
   for (std::string_view line : Split(toml, "\n")) {
@@ -253,12 +253,11 @@ Stated StatedFingerprint(std::string_view toml, const Peer& peer) {
       reader->ReadText("fingerprint", Fingerprint::Parse, found);
       reader->ReadText("next_fingerprint", Fingerprint::Parse, next);
     }
-    if (nested || (!next && found != peer.fingerprint)) return Stated::kOther;
-    if (found) stated = Stated::kSame;
+    if (nested || (!next && found != peer.fingerprint)) return false;
+    states_it |= found.has_value();
     states_next |= next && next == peer.next_fingerprint;
   }
-  const bool next_is_withdrawn = stated == Stated::kSame && peer.next_fingerprint && !states_next;
-  return next_is_withdrawn ? Stated::kOther : stated;
+  return states_it && (states_next || !peer.next_fingerprint);
 }
 
 }  // namespace pqkx::config

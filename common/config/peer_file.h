@@ -15,6 +15,8 @@ inline std::string PeerOfFile(const std::filesystem::path& file) {
   return file.extension() == ".toml" && !name.starts_with('.') ? name : "";
 }
 
+inline bool IsPeerFile(const std::filesystem::path& file) { return !PeerOfFile(file).empty(); }
+
 Error CannotList(const std::filesystem::path& folder, std::error_code error);
 
 // The names of its entries. None if there is no such folder.
@@ -34,9 +36,8 @@ size_t FindSetting(std::string_view toml, std::string_view key);
 // The text of the file of `before`, with only the lines changed that must change.
 std::string EditedPeerText(std::string_view toml, const Peer& before, const Peer& after);
 
-// What a file that ParsePeer refuses still says of a peer's fingerprints. Any doubt counts against
-// kSame.
-enum class Stated { kSame, kOther, kNothing };
-Stated StatedFingerprint(std::string_view toml, const Peer& peer);
+// Whether a file that ParsePeer refuses still states that peer's fingerprints, and no other. Any
+// doubt counts as no.
+bool StatesFingerprintsOf(std::string_view toml, const Peer& peer);
 
 }  // namespace pqkx::config

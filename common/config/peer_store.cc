@@ -9,6 +9,7 @@
 
 #include "common/config/peer_file.h"
 #include "common/config/peer_table.h"
+#include "common/config/record_files.h"
 #include "pqkx/config/descriptor.h"
 #include "pqkx/config/files.h"
 #include "pqkx/text.h"
@@ -18,43 +19,56 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A state folder that cannot be listed is added to `faults`, and hinders no other peer.
-Result<std::set<std::string>> PeerNames(const Paths& paths, std::map<std::string, Error>& faults) {
-  std::vector<fs::path> files = PQKX_TRY(ListFolder(paths.peers()));
-  if (MayExist(paths.joined_peers())) {
-    const auto joined = ListFolder(paths.joined_peers());
-    if (joined) files.insert(files.end(), joined->begin(), joined->end());
-    if (!joined) faults.emplace("", joined.error());
-  }
-  std::set<std::string> names;
-  for (const fs::path& file : files) names.insert(PeerOfFile(file));
-  names.erase("");
-  return names;
-}
-
 fs::path JoinedPath(const Paths& paths, const std::string& name) {
-  return paths.joined_peers() / (name + ".toml");
+  return RecordPath(paths, kJoined / name);
 }
 
 // The one that counts.
 fs::path FileOfPeer(const Paths& paths, const std::string& name) {
-  std::error_code unknown;
-  const bool joined = !MayExist(PeerPath(paths, name)) &&
-                      fs::exists(fs::symlink_status(JoinedPath(paths, name), unknown));
-  return joined ? JoinedPath(paths, name) : PeerPath(paths, name);
+  return MayExist(PeerPath(paths, name)) ? PeerPath(paths, name) : JoinedPath(paths, name);
 }
 
-Result<Peer> ReadPeer(const Paths& paths, const std::string& name) {
-  const fs::path path = FileOfPeer(paths, name);
-  const auto file = PQKX_TRY(ReadPeerFile(path));
-  return (path == PeerPath(paths, name) ? ParsePeer : ParseJoinedPeer)(AsText(file.Expose()), path);
+Result<Peer> ReadPeer(const fs::path& path, decltype(ParsePeer) parse) {
+  return parse(AsText(PQKX_TRY(ReadPeerFile(path)).Expose()), path);
+}
+
+using ReadPeers = std::map<std::string, Result<Peer>>;
+
+Result<ReadPeers> ReadPeersIn(const fs::path& folder, decltype(ParsePeer) parse) {
+  ReadPeers peers;
+  const std::vector<fs::path> files = PQKX_TRY(ListFolder(folder));
+  for (const fs::path& file : files) {
+    const std::string name = PeerOfFile(file);
+    if (!name.empty()) peers.emplace(name, ReadPeer(folder / file, parse));
+  }
+  return peers;
+}
+
+Result<ReadPeers> ReadJoinedPeers(const Paths& paths) {
+  ReadPeers peers;
+  if (MayExist(paths.snapshot())) {
+    const Snapshot snapshot = PQKX_TRY(LoadJournal(paths.snapshot()));
+    for (const auto& [record, text] : kJoined.In(snapshot.records)) {
+      peers.emplace(kJoined.Owner(record), ParseJoinedPeer(text, kJoined.Owner(record) + ".toml"));
+    }
+  } else if (MayExist(paths.joined_peers())) {
+    peers = PQKX_TRY(ReadPeersIn(paths.joined_peers(), ParseJoinedPeer));
+  }
+  if (peers.empty()) return peers;
+  // A name that the operator's files have stated hides a peer that joined, even with no file.
+  if (const Result<Snapshot> list = LoadJournal(paths.remembered_peers())) {
+    for (const auto& [name, text] : list->records) {
+      if (!text.ends_with(kHadJoined)) peers.erase(name);
+    }
+  }
+  return peers;
 }
 
 // False if there is no such file. The daemon could make the folder a link, which root must not
 // follow.
 Result<bool> RemoveJoinedFile(const Paths& paths, const std::string& name) {
   const fs::path path = JoinedPath(paths, name);
-  if (!MayExist(path)) return false;
+  if (std::error_code unknown; !fs::exists(fs::symlink_status(path, unknown))) return false;
   const Descriptor folder(
       open(paths.joined_peers().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   const bool removed =
@@ -71,14 +85,16 @@ struct Folder {
   std::map<std::string, Error> faults;
 };
 
+// A state folder that cannot be read is a fault, and hinders no other peer.
 Result<Folder> ReadFolder(const Paths& paths) {
   Folder folder;
-  const auto names = PQKX_TRY(PeerNames(paths, folder.faults));
-  for (const std::string& name : names) {
-    auto peer = ReadPeer(paths, name);
+  ReadPeers peers = PQKX_TRY(ReadPeersIn(paths.peers(), ParsePeer));
+  Result<ReadPeers> joined = ReadJoinedPeers(paths);
+  joined ? peers.merge(*joined) : void(folder.faults.emplace("", joined.error()));
+  for (auto& [name, peer] : peers) {
     if (peer) {
       folder.peers.emplace(name, std::move(*peer));
-    } else if (peer.error().reason() != Reason::kNotFound) {  // Else it has just been removed.
+    } else if (peer.error().reason() != Reason::kNotFound) {  // It may have just been removed.
       folder.faults.emplace(name, peer.error());
     }
   }
@@ -103,22 +119,19 @@ std::vector<Error> Fill(PeerTable& table, const Folder& folder, const Paths& pat
   return problems;
 }
 
-// For a failure to open a peer's file: where there is none, suggests a near name.
-Error ExplainUnknownPeer(const Paths& paths, std::string_view name, Error error) {
-  if (error.reason() != Reason::kNotFound) return error;
-  std::map<std::string, Error> faults;
-  const auto names = PQKX_TRY(PeerNames(paths, faults));
-  if (!faults.empty()) return faults.begin()->second;
+Error UnknownPeer(const Paths& paths, std::string_view name, const Folder& folder) {
+  if (folder.faults.contains("")) return folder.faults.at("");
+  const auto names = std::views::keys(folder.peers);
   const std::vector<std::string_view> known(names.begin(), names.end());
   return Error(Reason::kNotFound, "there is no peer ", Quoted(name), " in ", paths.peers().string(),
                known.empty() ? "; add one with `pqkx peer add`" : Suggestion(name, known));
 }
 
 Result<std::string> TextFor(const Paths& paths, const PeerEdit& edit) {
-  const fs::path path = FileOfPeer(paths, edit.after.name);
+  const fs::path path = PeerPath(paths, edit.after.name);
   std::string text = PeerText(edit.after);
   PQKX_TRY(ParsePeer(text, path));
-  if (!edit.before) return text;
+  if (!edit.before || !edit.had_file) return text;
   const auto old = PQKX_TRY(ReadPeerFile(path));
   return EditedPeerText(AsText(old.Expose()), *edit.before, edit.after);
 }
@@ -134,14 +147,17 @@ Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprin
 
 Result<Peer> LoadPeer(const Paths& paths, std::string_view name) {
   const auto checked = PQKX_TRY(ParsePeerName(name));
-  auto peer = ReadPeer(paths, checked);
-  if (!peer) return ExplainUnknownPeer(paths, name, peer.error());
-  return peer;
+  if (MayExist(PeerPath(paths, checked))) return ReadPeer(PeerPath(paths, checked), ParsePeer);
+  const Folder folder = PQKX_TRY(ReadFolder(paths));
+  if (folder.peers.contains(checked)) return folder.peers.at(checked);
+  if (folder.faults.contains(checked)) return folder.faults.at(checked);
+  return UnknownPeer(paths, name, folder);
 }
 
 Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint>& own,
                              bool replace,
-                             const std::function<std::vector<Peer>(const PeersByName&)>& choose) {
+                             const std::function<std::vector<Peer>(const PeersByName&)>& choose,
+                             const std::function<void(const SavedPeers&)>& before_saving) {
   PQKX_TRY(MakeFolder(paths.peers()));
   // Two additions at once could each pass the checks below, and clash.
   const Descriptor lock(open(paths.peers().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -157,6 +173,7 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
     PeerEdit& edit = saved.edits.emplace_back(PeerEdit{.after = std::move(peer)});
     const std::string& name = edit.after.name;
     if (auto old = others.peers.extract(name)) edit.before = std::move(old.mapped());
+    edit.had_file = MayExist(PeerPath(paths, name));
     if (edit.after.next_fingerprint == edit.after.fingerprint) edit.after.next_fingerprint.reset();
     const bool same_host = edit.before && edit.after.Continues(*edit.before);
     edit.after.invitation = same_host ? edit.before->invitation : "";
@@ -178,9 +195,12 @@ Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint
     std::string text = PQKX_TRY(TextFor(paths, edit));
     files.push_back({PeerPath(paths, name), std::move(text)});
   }
+  before_saving(saved);
   PQKX_TRY(WriteFiles(files, {.mode = 0644, .replace = replace, .inherit_owner = true}));
   for (const PeerEdit& edit : saved.edits) {
-    const Status tidied = RemoveHiddenPeer(paths, edit.after.name);
+    // A replica's copies are not its to change.
+    if (MayExist(paths.replica()) || !MayExist(PeerPath(paths, edit.after.name))) continue;
+    const Result<bool> tidied = RemoveJoinedFile(paths, edit.after.name);
     if (!tidied) saved.problems.push_back(tidied.error());
   }
   return saved;
@@ -199,19 +219,15 @@ Status RemovePeer(const Paths& paths, std::string_view name) {
   const Status removed = RemoveFile(PeerPath(paths, checked));
   if (!had_joined) return had_joined.error();
   if (removed || (*had_joined && !MayExist(PeerPath(paths, checked)))) return {};
-  return ExplainUnknownPeer(paths, name, removed.error());
+  if (removed.error().reason() != Reason::kNotFound) return removed;
+  return UnknownPeer(paths, name, PQKX_TRY(ReadFolder(paths)));
 }
 
-bool HasPeerFile(const Paths& paths, const std::string& name) {
-  return MayExist(FileOfPeer(paths, name));
-}
-
-Status RemoveHiddenPeer(const Paths& paths, const std::string& name) {
-  std::error_code unknown;
-  if (fs::exists(JoinedPath(paths, name), unknown) && fs::exists(PeerPath(paths, name), unknown)) {
-    PQKX_TRY(RemoveJoinedFile(paths, name));
-  }
-  return {};
+Result<bool> ForgetPeer(const Paths& paths, const std::string& name) {
+  const Result<Snapshot> list = LoadJournal(paths.remembered_peers());
+  if (!list || !list->records.contains(name)) return false;
+  PQKX_TRY(AppendToJournal(paths.remembered_peers(), JournalEntry({{name, std::nullopt}}, 0, 0)));
+  return true;
 }
 
 }  // namespace pqkx::config

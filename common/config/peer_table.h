@@ -19,9 +19,6 @@ class PeerTable {
   void Offer(const Peer& peer);
 
   void SetOwn(const Fingerprint& own) { own_ = own; }
-
-  // Forgets an offer that is waiting, and leaves what is in force.
-  void Withdraw(const std::string& name);
   void Remove(const std::string& name);
 
   const Peer* Find(const std::string& name) const;
@@ -37,10 +34,13 @@ class PeerTable {
   };
   const std::map<std::string, LeftOut>& left_out() const { return left_out_; }
 
+ private:
   // The other peers in force that have its fingerprint or its WireGuard peer.
   std::vector<std::string> RivalsOf(const Peer& peer) const;
 
- private:
+  // Forgets an offer that is waiting, and leaves what is in force.
+  void Withdraw(const std::string& name);
+
   void Admit(Peer peer);
   void LeaveOut(Peer peer, std::string obstacle, Error why);
   void Put(const std::string& name, std::optional<Peer> peer);

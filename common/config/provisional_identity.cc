@@ -22,8 +22,7 @@ bool MayBeKnownToOthers(const Paths& paths) {
   const auto peers = ListPeers(paths, std::nullopt);
   const auto invited = ListInvitations(paths);
   return !peers || !peers->peers.empty() || !peers->problems.empty() || !invited ||
-         !invited->invitations.empty() || !invited->problems.empty() ||
-         MayExist(paths.replica().dir);
+         !invited->invitations.empty() || !invited->problems.empty() || MayExist(paths.replica());
 }
 
 }  // namespace
@@ -36,7 +35,7 @@ Result<Identity> LoadOrCreateProvisionalIdentity(const Paths& paths) {
   auto identity = PQKX_TRY(Identity::Generate(SystemRandom()));
   const fs::path mark = ProvisionalMark(paths, identity.fingerprint());
   PQKX_TRY(MakeFolder(paths.dir));
-  PQKX_TRY(WriteFile(mark, {}, {.mode = 0644, .inherit_owner = true}));
+  PQKX_TRY(WriteFile(mark, {}, {.inherit_owner = true}));
   const Status saved = SaveIdentityAt(paths.identity(), identity);
   if (saved) return identity;
   if (saved.error().reason() != Reason::kAlreadyExists) return saved.error();

@@ -1,30 +1,27 @@
 #include "server/node/enrolment.h"
 
 #include <algorithm>
-#include <cctype>
+#include <utility>
 
 #include "pqkx/text.h"
-#include "server/node/node.h"
+#include "server/node/members.h"
 
 namespace pqkx::server {
 namespace {
-
-using Standing = EnrolmentRecords::Standing;
 
 // A Pi has no clock of its own, and starts in the past. Then no expiry could be trusted.
 constexpr std::chrono::minutes kMostClockSlip{10};
 
 Error Denied(const auto&... parts) { return Error(Reason::kPermissionDenied, parts...); }
 
-Status CheckTime(const EnrolmentRecords& records) {
-  const config::Invitation& invitation = records.invitation;
-  const std::string now = config::WallTimeText(records.now);
-  if (records.now >= invitation.expires) {
+Status CheckTime(const config::Invitation& invitation, config::WallTime time) {
+  const std::string now = config::WallTimeText(time);
+  if (time >= invitation.expires) {
     return Denied("the invitation has expired: it ended at ",
                   config::WallTimeText(invitation.expires), ", and the inviting host's clock says ",
                   now, "; ask for a new one");
   }
-  if (records.now < invitation.created - kMostClockSlip) {
+  if (time < invitation.created - kMostClockSlip) {
     return Error(Reason::kFailedPrecondition, "the inviting host's clock is behind: it says ", now,
                  ", and the invitation was made at ", config::WallTimeText(invitation.created),
                  "; set it");
@@ -32,97 +29,179 @@ Status CheckTime(const EnrolmentRecords& records) {
   return {};
 }
 
-Status CheckRoom(const Node& node, int joined_peers) {
-  if (joined_peers >= node.limits().joined_peers) {
+}  // namespace
+
+Status CheckSecret(const Applicant& applicant, const config::Invitation* invitation) {
+  if (invitation && ConstantTimeEqual(applicant.secret_hash, invitation->secret_hash)) return {};
+  return Denied("this host does not know the invitation; ask for a new one");
+}
+
+Enroller::Enroller(Node& node, Members& members, Registry& registry,
+                   std::function<config::WallTime()> wall_clock)
+    : node_(node), members_(members), registry_(registry), wall_clock_(std::move(wall_clock)) {
+  node.set_registrar(std::bind_front(&Enroller::Enrol, this));
+}
+
+async::Handle Enroller::Enrol(Applicant applicant, async::Callback<Status> done) {
+  // A stranger must cost the registry nothing.
+  node_.RefreshPeers("");
+  if (const auto invitation = InvitationOf(applicant); !invitation) {
+    done(invitation.error());
+    return nullptr;
+  }
+  const auto waiting = std::make_shared<async::Callback<Status>>(std::move(done));
+  const auto tried = std::make_shared<RecordChanges>();
+  const std::weak_ptr wanted(waiting);
+  registry_.Commit(
+      [this, applicant, tried, wanted] {
+        auto changes = wanted.expired() ? Error(Reason::kCancelled, "") : Judge(applicant);
+        *tried = changes ? *changes : RecordChanges();
+        return changes;
+      },
+      [this, applicant, tried, wanted](const Status& saved) {
+        const Status outcome = Conclude(applicant, *tried, saved);
+        if (const auto tell = wanted.lock()) std::exchange(*tell, nullptr)(outcome);
+      });
+  return waiting;
+}
+
+Result<config::Invitation> Enroller::InvitationOf(const Applicant& applicant) {
+  PQKX_TRY(node_.CheckServing());
+  const std::string id = config::InvitationId(applicant.secret_hash);
+  if (registry_.records().contains(config::kRevoked / id)) {
+    return Denied("the invitation has been withdrawn; ask for a new one");
+  }
+  const Status readable = registry_.CheckRecord(config::kInvitations / id);
+  if (!readable) return OwnFault(readable.error());
+  const auto record = registry_.records().find(config::kInvitations / id);
+  if (record == registry_.records().end()) return CheckSecret(applicant, nullptr).error();
+  auto invitation = config::ParseInvitation(record->second, id);
+  if (!invitation) return OwnFault(invitation.error());
+  PQKX_TRY(CheckSecret(applicant, &*invitation));
+  return invitation;
+}
+
+Result<RecordChanges> Enroller::Judge(const Applicant& applicant) {
+  const std::shared_ptr<Peer> known = node_.FindPeer(applicant.fingerprint);
+  const config::Invitation invitation = PQKX_TRY(InvitationOf(applicant));
+  const std::string use = config::kUses.Of(invitation.id(), applicant.fingerprint.ToHex());
+  for (const std::string& record : {use, config::kJoined / applicant.name}) {
+    if (const Status readable = registry_.CheckRecord(record); !readable) {
+      return OwnFault(readable.error());
+    }
+  }
+  const auto has = [&](const char* ending) { return registry_.records().contains(use + ending); };
+  // With a draft, she has spent a use, but a crash kept her from being saved as a peer.
+  const bool has_joined = has(".again") || (has(".used") && !has(".draft"));
+  if (has_joined && !known) {
+    return Denied(
+        "the peer that joined with this identity and invitation was removed; ask for a new one");
+  }
+  // She may have lost Done, and must be able to finish however late.
+  if (!has_joined) PQKX_TRY(CheckTime(invitation, wall_clock_()));
+  if (!known && !has(".used") && registry_.UsesOf(invitation.id()) >= invitation.uses) {
+    return Denied("the invitation is spent: it has no uses left; ask for a new one");
+  }
+  const std::string& scheme = known ? known->config().scheme : invitation.scheme;
+  if (applicant.scheme != scheme) {
+    return Denied(known ? "this identity is a peer already, with" : "the invitation is for",
+                  " the scheme ", scheme, ", not ", applicant.scheme);
+  }
+  if (known && known->config().name == applicant.name) {
+    return has_joined ? RecordChanges() : RecordChanges{{use + ".again", applicant.name + "\n"}};
+  }
+  if (known) {
+    return Error(Reason::kAlreadyExists, "this identity is the peer ", Quoted(known->config().name),
+                 " already; join under that name or, on a copy of that host, remove identity.pem");
+  }
+  PQKX_TRY(CheckNewcomer(applicant));
+
+  const config::Peer peer{.name = applicant.name,
+                          .fingerprint = applicant.fingerprint,
+                          .scheme = applicant.scheme,
+                          .expect_rotation = true,
+                          .invitation = invitation.id()};
+  RecordChanges changes{{config::kJoined / peer.name, config::PeerText(peer)},
+                        {use + ".used", peer.name + "\n"}};
+  // An earlier release's removal would outrank her new record. One of today's outranks only files.
+  if (const std::string hex = peer.fingerprint.ToHex();
+      registry_.records().contains(config::kRemoved.Of(peer.name, hex))) {
+    changes[config::kRemoved.Of(peer.name, hex)];
+    changes[config::kRemoved / hex] = peer.name;
+  }
+  return changes;
+}
+
+Status Enroller::CheckNewcomer(const Applicant& applicant) const {
+  if (members_.IsTaken(applicant.name, applicant.fingerprint)) {
+    return Error(Reason::kAlreadyExists, "another host has the name ", Quoted(applicant.name),
+                 ", or one that differs only in case; choose another, or remove that peer");
+  }
+  if (applicant.fingerprint == node_.identity().fingerprint()) {
+    return Denied("that is this host's own identity; on a copy of it, remove identity.pem");
+  }
+  return CheckRoom();
+}
+
+Status Enroller::CheckRoom() const {
+  if (registry_.joined_peers() >= node_.limits().joined_peers) {
     return Error(Reason::kResourceExhausted, "the inviting host's limits.joined_peers is ",
-                 node.limits().joined_peers, ", and ", joined_peers,
+                 node_.limits().joined_peers, ", and ", registry_.joined_peers(),
                  " have joined; raise it, or remove a peer");
   }
-  if (node.peer_count() >= config::kMostPeers) {
+  if (node_.peer_count() >= config::kMostPeers) {
     return Error(Reason::kResourceExhausted, "the inviting host has its limit of ",
                  config::kMostPeers, " peers; remove one");
   }
   return {};
 }
 
-bool IsNameOfAPeer(const Node& node, std::string_view name) {
-  return std::ranges::any_of(node.peers(),
-                             [&](const auto& peer) { return SameName(peer.first, name); });
-}
-
-}  // namespace
-
-bool SameName(std::string_view one, std::string_view other) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(one, other, {}, lower, lower);
-}
-
-config::Peer JoinedPeer(const Applicant& applicant) {
-  return {.name = applicant.name,
-          .fingerprint = applicant.fingerprint,
-          .scheme = applicant.scheme,
-          .expect_rotation = true,
-          .invitation = config::InvitationId(applicant.secret_hash)};
-}
-
-Status CheckSecret(const Applicant& applicant, const config::Invitation* invitation) {
-  if (!invitation || !ConstantTimeEqual(applicant.secret_hash, invitation->secret_hash)) {
-    return Denied("this host does not know the invitation; ask for a new one");
+Status Enroller::Conclude(const Applicant& applicant, const RecordChanges& tried,
+                          const Status& saved) {
+  if (!saved && tried.empty()) return saved;
+  const std::shared_ptr<Peer> peer = node_.FindPeer(applicant.fingerprint);
+  const bool is_peer = peer && peer->config().name == applicant.name;
+  if (!saved && !registry_.is_shared()) {
+    PQKX_TRY(InvitationOf(applicant));  // It may have been withdrawn meanwhile.
+    return OwnFault(saved.error());
   }
-  if (invitation->revoked) return Denied("the invitation has been withdrawn; ask for a new one");
+  // She is a peer even if another replica is slow to say that it knows.
+  if (!saved && !(is_peer && saved.error().reason() == Reason::kDeadlineExceeded)) return saved;
+  if (!is_peer) return Error(Reason::kAborted, "this host's peers changed meanwhile; try again");
+  if (tried.contains(config::kJoined / applicant.name)) {
+    node_.environment().monitor.Log(Monitor::Level::kInfo, "peer ", applicant.name,
+                                    ": joined by the invitation ", peer->config().invitation,
+                                    ", with the identity ", applicant.fingerprint.ToHex());
+  }
   return {};
 }
 
-Error OwnFault(const Node& node, LogThrottle& throttle, const Error& error) {
-  if (throttle.Allow(node.Now())) {
-    node.environment().monitor.Log(Monitor::Level::kWarning,
-                                   "cannot let a peer join: ", error.message());
+// Logs the error, and returns one for the applicant, whom this host's paths do not concern.
+Error Enroller::OwnFault(const Error& error) {
+  if (fault_log_.Allow(node_.Now())) {
+    node_.environment().monitor.Log(Monitor::Level::kWarning,
+                                    "cannot let a peer join: ", error.message());
   }
-  if (error.reason() == Reason::kResourceExhausted) {
-    return Error(error.reason(), "the inviting host's disk is full; free some space there");
-  }
+  // A use may have been spent, which kResourceExhausted would deny.
   return Error(Reason::kInternal,
-               "the inviting host cannot read or write its files; its log says why");
+               error.reason() == Reason::kResourceExhausted
+                   ? "the inviting host's disk is full; free some space there"
+                   : "the inviting host cannot read or write its files; its log says why");
 }
 
-std::optional<std::string> JoiningProblem(const Node& node, const JoiningOutlook& outlook) {
-  const Status room = outlook.storage ? CheckRoom(node, outlook.joined_peers) : outlook.storage;
-  if (room || !outlook.has_open_invitation()) return std::nullopt;
+std::optional<std::string> Enroller::Problem() const {
+  const Status storage = registry_.CheckWritable();
+  const Status room = storage ? CheckRoom() : storage;
+  const auto is_open = [this](const auto& record) {
+    const std::string id = config::kInvitations.Owner(record.first);
+    const auto invitation = config::ParseInvitation(record.second, id);
+    return invitation && !registry_.records().contains(config::kRevoked / id) &&
+           invitation->StateAfter(registry_.UsesOf(id), wall_clock_()) == "open";
+  };
+  if (room || std::ranges::none_of(config::kInvitations.In(registry_.records()), is_open)) {
+    return std::nullopt;
+  }
   return "an invitation is open, but no host can join: " + room.error().message();
-}
-
-Result<bool> JudgeEnrolment(Node& node, const Applicant& applicant,
-                            const EnrolmentRecords& records) {
-  const std::shared_ptr<Peer> known = node.FindPeer(applicant.fingerprint);
-  if (records.standing == Standing::kJoined && !known) {
-    return Denied(
-        "the peer that joined with this identity and invitation was removed; ask for a new one");
-  }
-  // She may have lost Done, and must be able to finish however late.
-  if (records.standing != Standing::kJoined) PQKX_TRY(CheckTime(records));
-  if (records.standing == Standing::kNew && !known &&
-      records.uses_spent >= records.invitation.uses) {
-    return Denied("the invitation is spent: it has no uses left; ask for a new one");
-  }
-  const std::string& scheme = known ? known->config().scheme : records.invitation.scheme;
-  if (applicant.scheme != scheme) {
-    return Denied(known ? "this identity is a peer already, with" : "the invitation is for",
-                  " the scheme ", scheme, ", not ", applicant.scheme);
-  }
-  if (known && known->config().name == applicant.name) return false;
-  if (known) {
-    return Error(Reason::kAlreadyExists, "this identity is the peer ", Quoted(known->config().name),
-                 " already; join under that name or, on a copy of that host, remove identity.pem");
-  }
-  if (records.name_has_file || IsNameOfAPeer(node, applicant.name)) {
-    return Error(Reason::kAlreadyExists, "another host has the name ", Quoted(applicant.name),
-                 ", or one that differs only in case; choose another, or remove that peer");
-  }
-  if (applicant.fingerprint == node.identity().fingerprint()) {
-    return Denied("that is this host's own identity; on a copy of it, remove identity.pem");
-  }
-  PQKX_TRY(CheckRoom(node, records.joined_peers));
-  return true;
 }
 
 }  // namespace pqkx::server

@@ -74,6 +74,7 @@ class Node {
   bool WasTakenAway(const Fingerprint& fingerprint) const {
     return taken_away_.contains(fingerprint);
   }
+  void NoteTakenAway(const config::Peer& config);
 
   // FindPeer does this itself. With no name it applies any change that is known of.
   void RefreshPeers(std::string_view name) const { shared_.refresh(name); }
@@ -103,7 +104,6 @@ class Node {
   std::shared_ptr<Peer> ServedOrSuspended(const std::string& name) const;
   void StopServing(const std::string& name, const Error& why);
   void Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&));
-  void NoteTakenAway(const config::Peer& config);
   void Unindex(const std::shared_ptr<Peer>& peer);
   void ForgetPublicKeys(const config::Peer& old, const config::Peer* next) const;
   void WarnIfRefused(const Peer& peer) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pqkx/client/batch.h"
-#include "server/store/key_counts.h"
+#include "server/node/key_counts.h"
 
 namespace pqkx::server::replica {
 namespace {

@@ -229,6 +229,7 @@ std::string Cluster::OwnRecord() {
   said.set_fingerprint(signer.fingerprints().front().ToHex());
   said.set_applied(applied_);
   said.set_peers_digest(peers_digest_);
+  said.set_registry_count(registry_count_);
   sharing_.Describe(said);
   return signer.Sign(ledger.member(), said.SerializeAsString());
 }
@@ -237,6 +238,17 @@ void Cluster::BeatSoon() {
   beat_soon_ = true;
   last_news_ = Now();
   signal_.Notify();
+}
+
+void Cluster::SetRegistry(int64_t count, std::string obstacle) {
+  if (std::exchange(registry_count_, count) != count) BeatSoon();
+  obstacle_ = std::move(obstacle);
+  Update();
+}
+
+bool Cluster::HasEarlierRelease() const {
+  return std::ranges::any_of(std::views::values(members_),
+                             [](const Member& each) { return !each.said.has_registry_count(); });
 }
 
 void Cluster::set_peers_digest(std::string digest) {
@@ -283,7 +295,7 @@ void Cluster::ReadMember(const std::string& name) {
 void Cluster::Update() {
   if (has_lease_ && Has(ledger.lease()) && !ledger.is_stale()) {
     if (sharing_.Update(members_, IsOldestMember() && !YieldsToAStranger())) BeatSoon();
-    if (!ready_ && sharing_.complete() && !busy_() &&
+    if (!ready_ && obstacle_.empty() && sharing_.complete() && !busy_() &&
         !members_.at(ledger.lease()).said.held().empty()) {
       ready_ = true;
       BeatSoon();
@@ -312,7 +324,7 @@ bool Cluster::IsInTouch() const {
 }
 
 bool Cluster::serving() const {
-  return ready_ && ring.current && IsInTouch() && ReadySince(ledger.lease());
+  return ready_ && obstacle_.empty() && ring.current && IsInTouch() && ReadySince(ledger.lease());
 }
 bool Cluster::is_oldest() const { return serving() && IsLongestReady(ledger.lease()); }
 
@@ -350,33 +362,23 @@ Task<Status> Cluster::AwaitAll(Revision revision) {
   if (told) co_return Status();
   co_return Error(
       Reason::kDeadlineExceeded,
-      "not every replica has said that it knows of the change; run `pqkx status` on each");
+      "the change is made, but not every replica has said that it knows; see `pqkx status`");
 }
 
 Task<Status> Cluster::Flush() {
-  const std::function<bool()> sent = [this] { return outbox.empty(); };
-  const bool in_time = co_await outbox.changed().Until(sent, Now() + kLeaseLasts);
-  if (!in_time) {
-    co_return Error(
-        Reason::kDeadlineExceeded,
-        "the other replicas have not been told, since this one cannot write to etcd. It "
-        "keeps trying for as long as it runs; to be sure, do the same at another");
-  }
-  // Or a removal at a replica that lacks a new peer would pass for one at all of them.
+  // Without this, a removal at a replica that lacks a new peer could pass for one at all of them.
   const std::function<bool()> announced = [this] {
     return !serving() || members_.at(ledger.lease()).said.peers_digest() == peers_digest_;
   };
   co_await signal_.Until(announced, Now() + kLeaseLasts);
-  const Revision revision = outbox.revision();
-  if (revision == flushed_) co_return Status();
-  PQKX_CO_TRY(co_await AwaitAll(revision));
-  flushed_ = revision;
   co_return Status();
 }
 
 Task<Status> Cluster::AwaitStart() {
-  const std::function<bool()> settled = [this] {
-    return serving() || failures_ >= kFailuresAtTheStart || YieldsToAStranger();
+  const async::Time patient_until = Now() + kFilesMayDifferFor;  // An import ends by itself.
+  const std::function<bool()> settled = [&] {
+    return serving() || failures_ >= kFailuresAtTheStart || YieldsToAStranger() ||
+           (!obstacle_.empty() && IsInTouch() && Now() > patient_until);
   };
   co_await signal_.Until(settled, Now() + kLongestWaitForAll);
   if (serving()) co_return Status();
@@ -389,7 +391,8 @@ std::string Cluster::WhyNotServing() const {
   if (!error_.empty()) return start + error_;
   if (YieldsToAStranger()) return start + "an older one has no identity in common with it";
   if (Now() >= serves_until_) return start + "etcd at " + etcd_.endpoint() + " does not answer";
-  return start + (busy_() ? "it has yet to save the peers that joined"
+  if (!obstacle_.empty()) return start + obstacle_;
+  return start + (busy_() ? "it has yet to save its snapshot of the registry"
                           : "it waits for the others to send their sealing keys");
 }
 

@@ -40,13 +40,19 @@ class Cluster {
   // While `busy` holds, records have been received and not yet acted on. Call BeatSoon at its end.
   void set_busy(std::function<bool()> busy) { busy_ = std::move(busy); }
   void BeatSoon();
+
+  // Tells the others the count of its snapshot. It does not serve while there is an `obstacle`.
+  void SetRegistry(int64_t count, std::string obstacle);
+  const Members& members() const { return members_; }
+  bool HasEarlierRelease() const;  // One that keeps no such count.
+
   void set_peers_digest(std::string digest);
   bool PeersAgree() const;  // Every replica has last told of that digest.
 
   // Until every replica has acted on that revision, or has stopped serving.
   Task<Status> AwaitAll(Revision revision);
 
-  // The same for all that is in the outbox.
+  // Until it has told the others of its digest, if it serves.
   Task<Status> Flush();
 
   // Until it serves, or has failed several times.
@@ -99,6 +105,8 @@ class Cluster {
   Subscribers changes_;
   std::function<bool()> busy_ = [] { return false; };
   std::string peers_digest_;
+  int64_t registry_count_ = 0;
+  std::string obstacle_;
 
   std::string host_;  // Names its records, and outlasts its identity.
   bool host_is_filed_ = false;
@@ -114,7 +122,6 @@ class Cluster {
   std::string witness_;
   Revision last_beat_ = 0;
   Revision applied_ = 0;
-  Revision flushed_ = 0;
   int failures_ = 0;
   std::string error_;
   std::optional<Error> left_;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/node/key_counts.h"
 #include "server/replica/pair_records.h"
-#include "server/store/key_counts.h"
 
 namespace pqkx::server::replica {
 

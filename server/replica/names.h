@@ -2,30 +2,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "common/config/records.h"
 
 namespace pqkx::server::replica {
 
-struct Folder {
-  std::string operator/(std::string_view rest) const { return std::string(prefix).append(rest); }
-  std::string Of(std::string_view owner, std::string_view item = "") const {
-    return (*this / owner).append("/").append(item);
-  }
-
-  bool Has(std::string_view name) const { return name.starts_with(prefix); }
-
-  // The two parts of a name that it has. The second may be empty.
-  std::string Owner(std::string_view name) const {
-    name.remove_prefix(prefix.size());
-    return std::string(name.substr(0, name.find('/')));
-  }
-  std::string Item(std::string_view name) const {
-    const size_t slash = name.find('/', prefix.size());
-    return std::string(slash == std::string_view::npos ? "" : name.substr(slash + 1));
-  }
-
-  std::string_view prefix;
-};
+using Folder = config::RecordFolder;
 
 // Every replica watches these, and keeps a copy.
 inline constexpr Folder kWatched{"live/"};
@@ -40,12 +22,8 @@ inline constexpr Folder kTrees{"live/sealed/trees/"};          // PEER/ROTATION_
 inline constexpr Folder kRotations{"live/sealed/rotations/"};  // PEER
 inline constexpr Folder kDoubts{"live/sealed/doubts/"};        // PEER
 
+// The registry: its count, and each of its records under the name that config gives it.
 inline constexpr Folder kFleet{"live/fleet/"};
-inline constexpr Folder kJoined{"live/fleet/joined/"};            // PEER
-inline constexpr Folder kRemoved{"live/fleet/removed/"};          // PEER/FINGERPRINT
-inline constexpr Folder kInvitations{"live/fleet/invitations/"};  // ID
-inline constexpr Folder kRevoked{"live/fleet/revoked/"};          // ID
-inline constexpr Folder kUses{"live/fleet/uses/"};                // ID/FINGERPRINT.used or .again
 
 // These are only read by the transactions that write them.
 inline constexpr Folder kClaims{"spent/claims/"};        // PEER/KEY_ID, of an instant key.

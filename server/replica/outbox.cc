@@ -22,7 +22,7 @@ Transaction Outbox::Gather(Plans& taken) {
 }
 
 Task<Status> Outbox::Run(std::function<bool()> may_send) {
-  const std::function<bool()> due = [&] { return !closed_ && !plans_.empty() && may_send(); };
+  const std::function<bool()> due = [&] { return !plans_.empty() && may_send(); };
   for (;;) {
     co_await changed_.Until(due, async::kNever);
     Plans taken;
@@ -37,7 +37,6 @@ Task<Status> Outbox::Run(std::function<bool()> may_send) {
         if (!outcome || !synced) co_await Sleep(executor_, std::chrono::milliseconds(500));
         continue;
       }
-      revision_ = outcome->revision;
     }
     for (const auto& [name, plan] : taken) {
       if (plans_.at(name) == plan) plans_.erase(name);

@@ -16,18 +16,11 @@ class Outbox {
   // Replaces any other plan for that record.
   void Add(const std::string& name, Plan plan);
 
-  // It sends nothing more.
-  void Close() { closed_ = true; }
-
-  bool Has(const std::string& name) const { return plans_.contains(name); }
   bool empty() const { return plans_.empty(); }
 
   // Never returns. It sends only while `may_send` holds; notify `changed` when that may have.
   Task<Status> Run(std::function<bool()> may_send);
   Signal& changed() { return changed_; }
-
-  // Of the last change that it made.
-  Revision revision() const { return revision_; }
 
  private:
   using Plans = std::map<std::string, std::shared_ptr<Plan>>;
@@ -38,8 +31,6 @@ class Outbox {
   Ledger& ledger_;
   Plans plans_;
   Signal changed_{executor_};
-  Revision revision_ = 0;
-  bool closed_ = false;
 };
 
 }  // namespace pqkx::server::replica

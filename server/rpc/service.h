@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "server/node/node.h"
+#include "server/node/members.h"
 #include "server/rpc/loop.h"
 
 namespace pqkx::server {
@@ -26,7 +26,13 @@ class Service {
 // What the operator can ask of the whole process.
 struct Administration {
   std::function<client::DaemonStatus()> status;
-  std::function<void(async::Callback<Status> done)> reload;
+  std::function<void(bool keep_settings, async::Callback<Status> done)> reload;
+
+  bool privileged;  // Its callers are root or the daemon's user, who alone may use the rest.
+  Members& members;
+  const Registry& registry;
+  std::function<void(const std::string& name, async::Callback<Result<bool>> done)> remove_peer;
+  std::function<void(async::Callback<Result<bool>> done)> restore;  // Only at a replica.
 };
 
 // Every call is taken to be the `caller`'s. `in_use` is dropped once the

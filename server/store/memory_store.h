@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "server/store/key_counts.h"
+#include "server/node/key_counts.h"
 #include "server/store/tree_store.h"
 
 namespace pqkx::server {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/store/key_counts.h"
+#include "server/node/key_counts.h"
 
 namespace pqkx::server {
 

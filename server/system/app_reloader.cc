@@ -2,7 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "common/config/peer_file.h"
 
 namespace pqkx::server {
 namespace {
@@ -12,26 +15,33 @@ constexpr std::chrono::seconds kAppPollInterval{2};
 }  // namespace
 
 AppReloader::AppReloader(Node& node, net::Reactor& reactor, AppSockets& sockets,
-                         const config::Paths& paths)
+                         config::FileFollower& follower, const config::Paths& paths)
     : node_(node),
       executor_(node.environment().executor),
       reactor_(reactor),
       sockets_(sockets),
       folder_(paths),
       poll_(executor_) {
-  folder_.Scan();
+  const auto take = [this](const std::filesystem::path& file,
+                           const Result<std::string_view>& text) {
+    folder_.SetFile(file, text);
+    return Status();
+  };
+  follower.Follow({.path = config::AppsFolder(paths),
+                   .wants = config::IsPeerFile,
+                   .take = take,
+                   .done = [this](bool /*sound*/) { Apply(); }},
+                  executor_.Now());
+  folder_.Parse();
   node.apps().Set(folder_.apps());
   Report(sockets.Apply(folder_.apps()));
-  node.apps().set_refresh([this](const std::string& name) {
-    if (folder_.HasChanged(name)) Scan();
-  });
-  AwaitEvents();
+  started_ = true;
 }
 
 void AppReloader::Reload(async::Callback<Status> done) {
   if (closed_) return done(Error(Reason::kUnavailable, "pqkxd is stopping"));
   waiting_.push_back(std::move(done));
-  Scan();
+  Apply();
 }
 
 void AppReloader::Close() {
@@ -40,15 +50,9 @@ void AppReloader::Close() {
   for (auto& done : std::exchange(waiting_, {})) Reload(std::move(done));
 }
 
-std::vector<Error> AppReloader::problems() const {
-  std::vector<Error> all = folder_.problems();
-  all.insert(all.end(), socket_faults_.begin(), socket_faults_.end());
-  return all;
-}
-
-void AppReloader::Scan() {
-  if (closed_) return;
-  folder_.Scan();
+void AppReloader::Apply() {
+  if (closed_ || !started_) return;
+  folder_.Parse();
   node_.apps().Set(folder_.apps());
   ++changes_under_way_;
   reactor_.Post([this, apps = folder_.apps()] {
@@ -58,33 +62,19 @@ void AppReloader::Scan() {
   });
 }
 
-void AppReloader::Report(std::vector<Error> socket_faults) {
-  socket_faults_ = std::move(socket_faults);
-  const std::vector<Error> faults = problems();
-  const std::set<std::string> before = std::exchange(logged_, {});
+void AppReloader::Report(const std::vector<Error>& socket_faults) {
+  std::vector<Error> faults = folder_.problems();
+  faults.insert(faults.end(), socket_faults.begin(), socket_faults.end());
   for (const Error& fault : faults) {
-    logged_.insert(fault.message());
-    if (!before.contains(fault.message()))
-      spdlog::error("serving all but this: {}", fault.message());
+    if (std::ranges::count(faults_, fault.message(), &Error::message) > 0) continue;
+    spdlog::error("serving all but this: {}", fault.message());
   }
-  poll_.Cancel();
-  if (folder_.needs_polling() || !faults.empty()) {
-    poll_.Set(executor_.Now() + kAppPollInterval, [this] { Scan(); });
-  }
-  for (const auto& done : std::exchange(waiting_, {})) done(faults.empty() ? Status() : faults[0]);
-}
-
-void AppReloader::AwaitEvents() {
-  if (folder_.descriptor() < 0) return;
-  reactor_.Post([this, fd = folder_.descriptor()] {
-    events_ = reactor_.OnceReadable(fd, [this] {
-      executor_.Post([this] {
-        if (closed_) return;
-        if (folder_.TakeEvents()) Scan();
-        AwaitEvents();
-      });
-    });
-  });
+  faults_ = std::move(faults);
+  // A user may be added, or a socket's folder mended, with no change to any file here.
+  faults_.empty() ? poll_.Cancel()
+                  : poll_.Set(executor_.Now() + kAppPollInterval, [this] { Apply(); });
+  const Status outcome = faults_.empty() ? Status() : faults_.front();
+  for (const auto& done : std::exchange(waiting_, {})) done(outcome);
 }
 
 }  // namespace pqkx::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/config/app_folder.h"
+#include "common/config/file_follower.h"
 #include "server/system/app_sockets.h"
 
 namespace pqkx::server {
@@ -10,20 +11,21 @@ namespace pqkx::server {
 class AppReloader {
  public:
   // On the reactor's thread, before either runs. The sockets are open when it returns.
-  AppReloader(Node& node, net::Reactor& reactor, AppSockets& sockets, const config::Paths& paths);
+  AppReloader(Node& node, net::Reactor& reactor, AppSockets& sockets,
+              config::FileFollower& follower, const config::Paths& paths);
 
-  // Reads every file again. `done` is told of the first problem, once the sockets are as they say.
+  // Looks up every user and group again. `done` is told of the first problem, once the sockets are
+  // as they say.
   void Reload(async::Callback<Status> done);
 
   // Ends any reload that is under way.
   void Close();
 
-  std::vector<Error> problems() const;
+  const std::vector<Error>& problems() const { return faults_; }
 
  private:
-  void Scan();
-  void Report(std::vector<Error> socket_faults);
-  void AwaitEvents();
+  void Apply();
+  void Report(const std::vector<Error>& socket_faults);
 
   Node& node_;
   async::Executor& executor_;
@@ -31,12 +33,11 @@ class AppReloader {
   AppSockets& sockets_;
   config::AppFolder folder_;
   async::Timer poll_;
-  async::Handle events_;  // For the reactor's thread alone.
 
-  std::vector<Error> socket_faults_;
-  std::set<std::string> logged_;
+  std::vector<Error> faults_;
   size_t changes_under_way_ = 0;
   std::vector<async::Callback<Status>> waiting_;
+  bool started_ = false;
   bool closed_ = false;
 };
 

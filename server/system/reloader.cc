@@ -7,8 +7,6 @@
 
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
-#include "pqkx/config/peer_store.h"
-#include "pqkx/config/retired_schemes.h"
 
 namespace pqkx::server {
 namespace {
@@ -35,43 +33,58 @@ std::string NeedsRestart(const Configuration& started_with, const Configuration&
 
 }  // namespace
 
-Reloader::Reloader(Node& node, net::Reactor& reactor, Options options, Configuration started_with,
-                   ChangePeers change_peers)
+Reloader::Reloader(Node& node, net::Reactor& reactor, config::FileFollower& follower,
+                   Membership& membership, Options options, Configuration started_with)
     : node_(node),
       executor_(node.environment().executor),
       reactor_(reactor),
+      follower_(follower),
+      membership_(membership),
       options_(std::move(options)),
       started_with_(std::move(started_with)),
-      change_peers_(std::move(change_peers)),
-      folder_(options_.paths, node.identity().fingerprint(), config::PeerFolder::Joined::kFollowed),
       timer_(executor_) {
-  Apply(folder_.ReadAll(executor_.Now()));
-  node.set_refresh([this](std::string_view name) {
-    // A rescan has slices of its own, and must not add one to each handshake.
-    if (name.empty() || !folder_.rescanning()) Update();
-    if (!name.empty()) Apply(folder_.Recheck(name, executor_.Now()));
-  });
+  const auto is_identity = [](const std::filesystem::path& name) {
+    return name.native().starts_with("identity.") && name.extension() == ".pem";
+  };
+  follower.Follow({.path = options_.paths.dir,
+                   .wants = is_identity,
+                   .take = [](const auto& /*file*/, const auto& /*text*/) { return Status(); },
+                   .done = [this](bool /*sound*/) { ReadIdentities(); },
+                   .waits_for_editors = true},
+                  executor_.Now());
+  ReadIdentities();
+  // A change must come before any later request, even if the kernel's word of it is late or lost.
+  const auto catch_up = [this](const std::filesystem::path& folder, std::string_view name) {
+    if (closed_) return;
+    const async::Time now = executor_.Now();
+    bool has_news = follower_.TakeNews(now);
+    if (!name.empty()) has_news |= follower_.Recheck(folder, std::string(name) + ".toml", now);
+    if (has_news) Continue();
+  };
+  node.set_refresh(std::bind_front(catch_up, options_.paths.peers()));
+  node.apps().set_refresh(std::bind_front(catch_up, config::AppsFolder(options_.paths)));
+  Update();
   AwaitEvents();
 }
 
-void Reloader::Reload(async::Callback<Status> done) {
+void Reloader::Reload(Settings settings, async::Callback<Status> done) {
   if (closed_) return done(Error(Reason::kUnavailable, "pqkxd is stopping"));
   waiting_.push_back(std::move(done));
-  settings_ = ReadSettings();
-  identity_ = ReadIdentity();
-  folder_.StartRescan();
+  if (settings == Settings::kRead) settings_ = ReadSettings();
+  ReadIdentities();
+  follower_.StartRescan();
   Update();
 }
 
 void Reloader::Close() {
   closed_ = true;
   timer_.Cancel();
-  for (auto& done : std::exchange(waiting_, {})) Reload(std::move(done));
+  for (auto& done : std::exchange(waiting_, {})) Reload(Settings::kKept, std::move(done));
 }
 
 void Reloader::AwaitEvents() {
-  if (folder_.descriptor() < 0) return;
-  reactor_.Post([this, fd = folder_.descriptor()] {
+  if (follower_.descriptor() < 0) return;
+  reactor_.Post([this, fd = follower_.descriptor()] {
     events_ = reactor_.OnceReadable(fd, [this] {
       executor_.Post([this] {
         if (closed_) return;
@@ -82,27 +95,21 @@ void Reloader::AwaitEvents() {
   });
 }
 
-void Reloader::Update() { Apply(folder_.Update(executor_.Now())); }
+void Reloader::Update() {
+  follower_.Update(executor_.Now());
+  Continue();
+}
 
-void Reloader::Apply(const config::PeerFolder::Changes& changes) {
-  if (!changes.changed.empty() || !changes.removed.empty()) {
-    // The operator is at work, and may have allowed a new peer's scheme, or mended the settings.
-    if (waiting_.empty()) settings_ = ReadSettings();
-    change_peers_(changes);
-    for (const config::Peer& peer : changes.changed) {
-      if (const auto notice = config::RetirementNotice(peer)) spdlog::warn("{}", *notice);
-      const Status tidied = config::RemoveHiddenPeer(options_.paths, peer.name);
-      if (!tidied) spdlog::warn("{}", tidied.error().message());
-    }
-  }
+// Sets the time of the next slice, or reports if that was the last.
+void Reloader::Continue() {
   const async::Time now = executor_.Now();
-  if (folder_.NextUpdate() <= now) {
+  if (follower_.NextUpdate() <= now) {
     if (!timer_.is_set() || slice_due_ <= now) slice_due_ = now + kLongestPauseBetweenSlices;
     timer_.SetWhenIdle(slice_due_, [this] { Update(); });
   } else {
-    timer_.Set(folder_.NextUpdate(), [this] { Update(); });
+    timer_.Set(follower_.NextUpdate(), [this] { Update(); });
   }
-  if (folder_.rescanning()) return;
+  if (follower_.rescanning()) return;
 
   const Status outcome = Report();
   if (waiting_.empty()) return;
@@ -120,6 +127,12 @@ Status Reloader::ReadSettings() {
   return {};
 }
 
+void Reloader::Describe(client::DaemonStatus& status) {
+  const Status files = Report();
+  status.reload_error = files ? "" : files.error().message();
+  if (auto problem = SettingsProblem()) status.problems.push_back(*std::move(problem));
+}
+
 std::optional<std::string> Reloader::SettingsProblem() const {
   const Result<Configuration> loaded = Configuration::Load(options_);
   if (!loaded && !settings_) return std::nullopt;  // The last reload's error says it.
@@ -132,12 +145,19 @@ std::optional<std::string> Reloader::SettingsProblem() const {
   return options_.paths.settings().string() + ": " + waiting;
 }
 
+void Reloader::ReadIdentities() {
+  identity_ = ReadIdentity();
+  if (membership_.replication() == nullptr) return;
+  std::vector<Identity> identities = config::LoadOtherIdentities(options_.paths);
+  identities.insert(identities.begin(), node_.identity());
+  membership_.replication()->SetIdentities(identities);
+}
+
 Status Reloader::ReadIdentity() {
   const Identity on_disk = PQKX_TRY(config::LoadIdentity(options_.paths));
   if (on_disk.fingerprint() == node_.identity().fingerprint()) return {};
   // Only `pqkx init --switch` leaves a copy there. Any other change may be a slip.
   if (config::MayExist(config::OldIdentityPath(options_.paths, node_.identity().fingerprint()))) {
-    folder_.SetOwn(on_disk.fingerprint());
     node_.SetIdentity(on_disk);
     return {};
   }
@@ -148,7 +168,8 @@ Status Reloader::ReadIdentity() {
 
 // Tells the node what is wrong with the files, and the log if that is news.
 Status Reloader::Report() {
-  std::vector<Error> faults = folder_.problems();
+  std::vector<Error> faults = follower_.problems();
+  std::ranges::move(membership_.faults(), std::back_inserter(faults));
   for (const Status& status : {settings_, identity_}) {
     if (!status) faults.insert(faults.begin(), status.error());
   }

@@ -1,71 +1,48 @@
+// All that --etcd adds to a daemon. server/etcd has it, and a build may leave that out.
 #pragma once
 
-#include <atomic>
-
-#include "server/replica/rotations.h"
-#include "server/store/shared_peers.h"
-#include "server/store/shared_registrar.h"
+#include "common/config/file_follower.h"
+#include "server/node/node.h"
+#include "server/node/registry.h"
 
 namespace pqkx::server {
 
-// All that --etcd adds to a daemon. It lives on the node's executor.
+class Loop;
+
+// It lives on the node's executor.
 class Replication {
  public:
-  // `address` is where this replica listens, for its name.
-  Replication(async::Executor& executor, std::unique_ptr<replica::Etcd> etcd, Monitor& monitor,
-              config::Paths paths, const std::string& address);
+  virtual ~Replication() = default;
 
-  // For the node's Environment.
-  KeyStore& store() { return store_; }
-  Replicas& replicas() { return rotations_; }
+  virtual KeyStore& store() = 0;
+  virtual Replicas& replicas() = 0;
+  virtual Registry& registry() = 0;
 
-  // Before the node has peers. `reload` is called when the identity's file has been switched.
-  void Serve(Node& node, async::Job reload);
+  // Before the node has peers. `on_state_lost` is called if the state folder has to be made anew.
+  virtual void Serve(Node& node, config::FileFollower& follower, async::Job on_state_lost) = 0;
 
-  // In place of Node::ChangePeers.
-  void ChangePeers(const config::PeerFolder::Changes& changes);
-
-  // Looks at the files, and reports once every replica acts on what was changed in them.
-  void Share(async::Callback<Status> done);
+  // The first is the one in use. The first call starts the replica.
+  virtual void SetIdentities(const std::vector<Identity>& identities) = 0;
 
   // An error is no reason to stop, since etcd may be starting too.
-  void AwaitStart(async::Callback<Status> done);
+  virtual void AwaitStart(async::Callback<Status> done) = 0;
 
-  // Before the node is closed, so that its keys stay for the other replicas.
-  void Leave(async::Job done);
+  // Until the other replicas know which files this one serves.
+  virtual void Flush(async::Callback<Status> done) = 0;
 
-  void Describe(client::DaemonStatus& status) const;
+  // For `pqkx replica restore`.
+  virtual void Restore(async::Callback<Result<bool>> done) = 0;
 
-  // Any thread may ask.
-  bool serving() const { return serving_; }
+  // Before the node is closed and the workers stop.
+  virtual void Leave(async::Job done) = 0;
 
- private:
-  struct Files {
-    Files(replica::Cluster& cluster, Node& node, const config::Paths& paths);
-
-    FileCopies copies;
-    SharedPeers peers;
-    SharedInvitations invitations;
-    SharedRegistrar registrar;
-  };
-
-  bool CheckFolderIsThere();
-  void LookAtFiles();
-  void Stop(const Error& why, async::Job done);
-
-  const config::Paths paths_;
-  const std::unique_ptr<replica::Etcd> etcd_;
-  replica::Cluster cluster_;
-  replica::EtcdStore store_{cluster_};
-  replica::Rotations rotations_{cluster_, store_};
-
-  Node* node_ = nullptr;
-  async::Job reload_;
-  std::optional<Files> files_;
-  async::Timer timer_{cluster_.executor};
-  async::Handle following_;
-  std::atomic<bool> serving_ = false;
-  bool stopped_ = false;
+  virtual void Describe(client::DaemonStatus& status) const = 0;
 };
+
+// `address` is where this replica listens, for its name.
+Result<std::unique_ptr<Replication>> OpenReplica(Loop& loop, Workers& workers, Monitor& monitor,
+                                                 const config::Paths& paths,
+                                                 const config::EtcdUrls& etcd,
+                                                 const std::string& address);
 
 }  // namespace pqkx::server

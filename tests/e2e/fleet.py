@@ -1,5 +1,7 @@
 """What the tests of instant keys, invitations, new identities and replicas share."""
 
+import os
+
 from harness import wait_until
 
 
@@ -17,6 +19,18 @@ def peer_status(host, name):
 
 def peers_of(host):
     return [peer["name"] for peer in host.json("status")["peers"]]
+
+
+def suspended(host):
+    return [peer["name"] for peer in host.json("status").get("suspended", [])]
+
+
+def start_bound_by_modes(host):
+    """Starts a daemon that cannot read what a file's mode forbids, even if this is root."""
+    if os.geteuid() == 0:
+        host.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    host.start().prefix = []
+    return host
 
 
 def problems(host):

@@ -34,7 +34,7 @@ def test_check_fails_when_the_daemon_and_the_files_differ(server, line, message)
     server.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64)
     server.run("cp", "-a", server.dir, "copy")
     assert failures(server, "--dir", "copy") == ""
-    server.pqkx("peer", *line.split(), "--dir", "copy")
+    server.pqkx("peer", *line.split(), "--dir", "copy", status=int(line == "remove pi"))
     assert message in failures(server, "--dir", "copy")
 
 
@@ -85,7 +85,7 @@ def test_check_fails_while_a_limit_refuses_callers(host):
 def test_a_removal_takes_effect_beside_a_broken_file(pair):
     alice, bob = pair
     (bob.dir / "peers/bad.toml").write_text('fingerprint = "abc"\n')
-    assert "has taken effect" in bob.pqkx("peer", "remove", "alice").stderr
+    assert "needs mending" in bob.pqkx("peer", "remove", "alice").stderr
     assert alice.fingerprint in failures(alice, "--strict")
     bob.add_peer(alice)
     assert failures(alice, "--strict") == ""

@@ -41,7 +41,7 @@ def test_a_refused_reload_shows_in_status_and_check(pair):
     alice, _ = pair
     alice.pqkx("peer", "add", "carol", "--fingerprint", "c" * 64)
     (alice.dir / "peers/bob.toml").write_text("version = 1\nfingerprint = oops\n")
-    assert "has taken effect" in alice.pqkx("peer", "remove", "carol").stderr
+    assert "needs mending" in alice.pqkx("peer", "remove", "carol").stderr
     assert "bob.toml line 2" in alice.pqkx("status", "--check", status=1).stderr
     assert set(findings(alice, "failed", status=1)) == {"peers", "daemon"}
     assert "carol" not in [peer["name"] for peer in alice.json("status")["peers"]]

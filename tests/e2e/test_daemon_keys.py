@@ -313,7 +313,7 @@ def test_peers_take_effect_from_their_files_alone(pair):
     wait_until(lambda: not bob.status().peers, "the file to count as gone")
     assert refusal(alice.create, "bob")[0] == Code.PERMISSION_DENIED
     path.write_text(text)
-    assert refusal(bob.claim, "alice", made.id)[0] == Code.NOT_FOUND  # It went with the peer.
+    assert bob.claim("alice", made.id).secret == made.secret  # It was only suspended.
     assert bob.claim("alice", alice.create("bob").id).secret
 
 

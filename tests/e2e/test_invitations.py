@@ -80,7 +80,8 @@ def test_the_secret_is_in_no_file_log_or_error(hub, pi, new_host):
     assert bytes.fromhex(secret) not in everything
 
 
-def test_each_bad_token_has_its_own_message(hub, pi, new_host, store):
+@saved_in_files
+def test_each_bad_token_has_its_own_message(hub, pi, new_host):
     spent, revoked, expired, early, deleted = (invite(hub) for _ in range(5))
     join(new_host("first"), spent["token"])
     assert hub.json("invite", "revoke", revoked["id"].upper())["changed"]
@@ -93,7 +94,7 @@ def test_each_bad_token_has_its_own_message(hub, pi, new_host, store):
         (revoked["token"], "withdrawn"),
         (expired["token"], "has expired"),
         (early["token"], "clock is behind"),
-        (deleted["token"], "withdrawn" if store else "does not know the invitation"),
+        (deleted["token"], "does not know the invitation"),
         (spent["token"][:80], "cut short"),
         ("", "there is no token"),
     ]:
@@ -101,13 +102,22 @@ def test_each_bad_token_has_its_own_message(hub, pi, new_host, store):
     assert list(peers(hub)) == ["first"]
     assert peers(pi) == {}
     states = [("expired", 0), ("open", 0), ("revoked", 0), ("spent", 1)]
-    if store:  # A replica revokes one that is deleted, since the others have copies.
-        wait_until(lambda: sorted(invitations(hub)) == sorted([*states, ("revoked", 0)]))
-    else:
-        assert sorted(invitations(hub)) == states
-        assert "no invitation" in hub.pqkx("invite", "revoke", deleted["id"], status=1).stderr
+    assert sorted(invitations(hub)) == states
+    assert "no invitation" in hub.pqkx("invite", "revoke", deleted["id"], status=1).stderr
 
 
+def test_a_token_that_is_spent_revoked_or_expired_is_refused(hub, pi, new_host):
+    spent, revoked, expired = invite(hub), invite(hub), invite(hub, "--expires", "1s")
+    join(new_host("first"), spent["token"])
+    assert hub.json("invite", "revoke", revoked["id"])["changed"]
+    assert not hub.json("invite", "revoke", revoked["id"])["changed"]
+    assert "no invitation" in hub.pqkx("invite", "revoke", "0" * 16, status=1).stderr
+    wait_until(lambda: ("expired", 0) in invitations(hub), "its end", pause=0.2)
+    for made, message in (spent, "is spent"), (revoked, "withdrawn"), (expired, "has expired"):
+        assert message in join(pi, made["token"], status=1).stderr
+
+
+@saved_in_files
 def test_a_broken_invitation_lets_nobody_in_and_can_be_revoked(hub, pi):
     invitation = invite(hub)
     edit_invitation(hub, invitation, expires="soon")
@@ -132,7 +142,7 @@ def test_a_token_from_a_mail_or_pasted_at_a_terminal_works(hub, pi, new_host):
     assert list(peers(hub)) == ["desk", "pi"]
 
 
-def test_joining_again_spends_nothing_and_names_do_not_change_hands(hub, pi, new_host):
+def test_joining_again_spends_nothing_and_names_do_not_change_hands(hub, pi, new_host, store):
     invitation = invite(hub, "--uses", 2)
     token = invitation["token"]
     join(pi, token)
@@ -145,13 +155,16 @@ def test_joining_again_spends_nothing_and_names_do_not_change_hands(hub, pi, new
     assert invitations(hub) == [("open", 1)]
 
     join(other, token)
-    edit_invitation(hub, invitation, expires="2020-01-01T00:00:00Z")
+    if not store:
+        edit_invitation(hub, invitation, expires="2020-01-01T00:00:00Z")
     assert not pi.json("join", "--name", "pi", input=token)["changed"]
     assert invitations(hub) == [("spent", 2)]
 
 
 @pytest.mark.parametrize("how", ["command", "rm", "changed first"])
-def test_a_removed_peer_needs_a_new_invitation(hub, pi, how):
+def test_a_removed_peer_needs_a_new_invitation(hub, pi, how, store):
+    if store and how == "rm":
+        pytest.skip("a replica has no file for a peer that joined")
     tokens = [invite(hub, "--uses", 5)["token"] for _ in range(2)]
     for token in tokens:
         join(pi, token)
@@ -173,6 +186,7 @@ def test_a_removed_peer_needs_a_new_invitation(hub, pi, how):
     join(pi, invite(hub)["token"])
 
 
+@saved_in_files
 def test_changing_a_peer_that_joined_keeps_its_keys_and_moves_its_file(hub, pi):
     invitation = invite(hub)
     join(pi, invitation["token"])
@@ -195,8 +209,10 @@ def test_changing_a_peer_that_joined_keeps_its_keys_and_moves_its_file(hub, pi):
     wait_until(lambda: hub.json("status")["peers"] == [], "the removal")
 
 
+@saved_in_files
 def test_a_removal_that_cannot_see_the_state_folder_does_not_pass_for_done(hub, pi):
     join(pi, invite(hub)["token"])
+    (hub.folder / "elsewhere").mkdir()
     elsewhere = hub.pqkx("peer", "remove", "pi", "--if-exists", "--dir", "elsewhere", status=1)
     assert "still has that peer" in elsewhere.stderr
 

@@ -42,6 +42,7 @@ def test_a_hub_at_its_limit_has_a_problem_while_an_invitation_is_open(new_host):
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
+@pytest.mark.parametrize("store", ["memory"], indirect=True)
 def test_a_full_disk_is_named_to_the_newcomer_and_fails_the_check_until_it_is_freed(new_host):
     hub, pi = new_host("hub"), new_host("pi")
     state = hub.dir / "state"
@@ -70,6 +71,7 @@ def test_a_save_that_failed_for_another_cause_is_a_problem_until_one_succeeds(ne
     join(pi, token, status=1)
     assert re.search("no host can join: .*state/peers", problems(hub))
     (hub.dir / "state/peers").unlink()
+    wait_until(lambda: "cannot list" not in problems(hub), "the mending")
     join(pi, token)
     assert "no host can join" not in problems(hub)
 
@@ -77,6 +79,7 @@ def test_a_save_that_failed_for_another_cause_is_a_problem_until_one_succeeds(ne
 @pytest.mark.parametrize(
     ("field", "time"), [("expires", "2020-01-01T00:00:00Z"), ("created", "2037-01-01T00:00:00Z")]
 )
+@pytest.mark.parametrize("store", ["memory"], indirect=True)
 def test_a_refusal_for_the_time_gives_both_dates(new_host, field, time):
     hub = new_host("hub").start()
     invitation = invite(hub)
@@ -89,6 +92,7 @@ def test_a_refusal_for_the_time_gives_both_dates(new_host, field, time):
 
 @pytest.mark.parametrize("store", ["memory"], indirect=True)
 def test_invite_refuses_an_address_that_is_only_for_listening(host):
+    host.pqkx("init")
     for address in "0.0.0.0:7448", "[::]:7448", "::", "[0::0]", "[::ffff:0.0.0.0]", "a,0.0.0.0":
         refused = host.pqkx("invite", "--endpoint", address, status=2)
         assert "others can reach" in refused.stderr

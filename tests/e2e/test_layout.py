@@ -18,7 +18,10 @@ FORBIDDEN = {
     "client": ["server", "tests"],
     "server": ["client", "tests"],
     "server/rpc": ["server/port", "server/system"],
-    "server/system": ["server/port"],
+    "server/node": ["server/etcd", "server/replica", "server/store", "server/system"],
+    "server/store": ["server/etcd", "server/replica", "server/system"],
+    "server/replica": ["server/etcd", "server/store", "server/system"],
+    "server/system": ["server/etcd", "server/replica", "server/port"],
 }
 
 # Where the compiler looks, in its order. `core/common` comes before the top-level `common`.

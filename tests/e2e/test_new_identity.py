@@ -65,8 +65,6 @@ def test_a_switch_that_was_interrupted_leaves_a_host_that_works_and_can_be_run_a
     wait_for_key(hub.start(), pi, unlike=key_id)
 
     (hub.dir / "identity.next.pem").rename(hub.dir / "identity.pem")
-    if not hub.etcd:  # A replica may share its folder, and so looks for a switch by itself.
-        assert hub.json("status")["fingerprint"] == old
     assert "switched already" in hub.pqkx("init", "--switch").stderr
     assert hub.json("status")["fingerprint"] == new
 

@@ -27,3 +27,7 @@ def test_neither_host_is_told_to_add_a_peer_that_was_removed(new_host, how):
     hub.daemon.stop()
     hub.start("--log-level", "debug").daemon.wait_for("refused: .*not that of a configured peer")
     assert "peer add" not in hub.daemon.stderr
+    if how == "joined":
+        assert (
+            "has removed" in pi.pqkx("key", "new", "--peer", "hub", "--label", "a", status=1).stderr
+        )

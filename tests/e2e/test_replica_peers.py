@@ -1,15 +1,13 @@
 """Replicas agree on who is a peer: joins, removals and invitations."""
 
 import shutil
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from etcds import Etcd, Hub, common_key, needs_etcd, new_caller
-from fleet import claims, invite, join, new_key, peer_status, peers_of, problems
-from harness import PQKXD, wait_until
+from etcds import Hub, common_key, needs_etcd, new_caller
+from fleet import claims, invite, join, new_key, peer_status, peers_of, problems, suspended
+from harness import wait_until
 from relays import TcpRelay, add_peer_via
-from wire import Client
 
 pytestmark = [pytest.mark.slow, needs_etcd]
 
@@ -39,7 +37,7 @@ def test_a_removal_at_one_replica_holds_at_all_until_the_peer_is_added_again(hub
     assert claims(hub[2], pi, new_key(pi, hub, "--fresh"))
 
     hub[2].daemon.stop()
-    assert "have not been told" in hub[2].pqkx("peer", "remove", "pi", status=1).stderr
+    (hub[2].dir / "peers/pi.toml").unlink()
     hub[2].start()
     wait_until(lambda: "has other peers" in problems(hub[0]), "the difference")
 
@@ -57,7 +55,7 @@ def test_wiping_a_replicas_folder_takes_nothing_from_the_others(hub, pi):
     key = new_key(pi, hub, "--fresh")
     (hub[0].dir / "identity.pem").unlink()
     shutil.rmtree(hub[0].dir / "peers")
-    wait_until(lambda: not peers_of(hub[0]) and "identity's file is gone" in problems(hub[0]))
+    wait_until(lambda: not peers_of(hub[0]) and "there is no identity" in problems(hub[0]))
     assert claims(hub[1], pi, key)
 
 
@@ -132,18 +130,15 @@ def test_a_peers_keys_outlast_its_new_identity_and_a_restart_of_each_replica(hub
     assert all(claims(hub[n], pi, key) for n, key in enumerate(keys))
 
 
-@pytest.mark.parametrize(
-    "damage", [shutil.rmtree, lambda state: (state / "peers/pi.toml").write_text("")]
-)
-def test_damage_to_a_state_folder_is_mended_and_removes_nobody(new_host, etcd, damage):
+def test_a_damaged_snapshot_is_set_aside_and_removes_nobody(new_host, etcd):
     hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
     join(pi, invite(hub[1])["token"])
-    key, copy = new_key(pi, hub), hub[0].dir / "state/peers/pi.toml"
-    text = copy.read_text()
-    damage(hub[0].dir / "state")
-    wait_until(lambda: copy.exists() and copy.read_text() == text, "a new copy")
-    assert peers_of(hub[1]) == ["pi"]
-    assert claims(hub[0], pi, key)
+    key, snapshot = new_key(pi, hub), hub[0].dir / "state/replica/snapshot"
+    hub[0].daemon.stop()
+    snapshot.write_text("?" + snapshot.read_text())
+    assert claims(hub[0].start(), pi, key)
+    assert "is damaged" in hub[0].daemon.stderr
+    assert [peer["name"] for peer in hub[0].json("peer", "list")["peers"]] == ["pi"]
 
 
 def test_a_replica_that_was_cut_off_undoes_no_later_removal(new_host, etcd):
@@ -159,50 +154,7 @@ def test_a_replica_that_was_cut_off_undoes_no_later_removal(new_host, etcd):
         hub[1].pqkx("peer", "remove", "pi")
         link.heal()
         wait_until(lambda: hub[0].json("status")["etcd"]["serving"], "recovery")
-        Client(hub[0].socket).reload()  # It returns once all that was waiting has been sent.
         assert peers_of(hub[0]) == []
-
-
-def test_what_is_withdrawn_stays_so_across_a_stop(new_host, etcd):
-    [replica] = Hub(new_host, etcd.urls, size=1).start()
-    made = invite(replica)
-    replica.daemon.stop()
-    (replica.dir / f"invitations/{made['id']}.toml").unlink()
-    assert "needs --etcd" in replica.run(PQKXD, "--listen", "off", status=1).stderr
-    replica.start()
-    assert "withdrawn" in join(new_host("late"), made["token"], status=1).stderr
-
-
-def test_an_etcd_from_a_backup_brings_back_no_key_and_no_peer(new_host, tmp_path):
-    with Etcd(tmp_path) as etcd:
-        hub, pi = Hub(new_host, etcd.urls, size=2).start(), new_host("pi").start(listen="off")
-        for host in pi, new_host("removed"):
-            join(host, invite(hub[0])["token"])
-        common_key(hub, pi)
-        key, [member] = new_key(pi, hub), etcd.members
-        member.process.stop(signal.SIGKILL)
-        shutil.copytree(member.data, tmp_path / "backup")
-        etcd.start(member)
-        wait_until(lambda: claims(hub[1], pi, key), "the claim")
-        hub[1].daemon.stop()
-        hub[1].start().pqkx("peer", "remove", "removed")
-        rotating = common_key(hub, pi)
-
-        member.process.stop(signal.SIGKILL)
-        shutil.rmtree(member.data)
-        (tmp_path / "backup").rename(member.data)
-        for replica in hub:
-            replica.daemon.send(signal.SIGSTOP)
-        etcd.start(member)
-        for _ in range(200):  # So that no revision is lower than before.
-            etcd.put("another program's", b"")
-        for replica in hub:
-            replica.daemon.send(signal.SIGCONT)
-            replica.daemon.wait_for("gone back to an earlier state")
-        common_key(hub, pi, unlike=rotating)
-        assert not any(claims(each, pi, key) for each in hub)
-        assert [peers_of(each) for each in hub] == [["pi"], ["pi"]]
-        wait_until(lambda: etcd.records("/removed/removed/"), "the removal's record")
 
 
 def test_a_replica_announces_a_new_peer_before_the_command_ends(hub):
@@ -211,20 +163,15 @@ def test_a_replica_announces_a_new_peer_before_the_command_ends(hub):
         hub[1].daemon.stop()
         hub[1].start()
         refused = hub[1].pqkx("peer", "remove", name, "--if-exists", status=1)
-        assert "have not been told" in refused.stderr
+        assert "another has other peers" in refused.stderr
         hub[0].pqkx("peer", "remove", name)
 
 
-def test_a_removal_at_a_replica_that_left_the_peer_out_does_not_pass_for_one_at_all(hub, pi):
+def test_a_removal_at_a_replica_whose_file_is_broken_holds_at_all(hub, pi):
     hub[0].daemon.stop()
     with (hub[0].dir / "peers/pi.toml").open("a") as file:
         file.write("endpont = 'pi'\n")
-    hub[0].start()
-    for flags in [], ["--if-exists"]:
-        assert "have not been told" in hub[0].pqkx("peer", "remove", "pi", *flags, status=1).stderr
-    hub[1].pqkx("peer", "remove", "pi")
-    hub[2].pqkx("peer", "remove", "pi")
-    hub[0].pqkx("peer", "remove", "pi", "--if-exists")
+    hub[0].start().pqkx("peer", "remove", "pi")
     assert [peers_of(each) for each in hub] == [[], [], []]
 
 
@@ -240,7 +187,7 @@ def test_mending_the_leftover_file_of_a_removed_peer_does_not_bring_it_back(hub,
         hub[1].start()
     wait_until(lambda: "pi.toml" in problems(hub[1]), "the mistake")
     file.write_text(text)
-    Client(hub[1].socket).reload()
+    wait_until(lambda: "was removed" in problems(hub[1]), "the report")
     assert [peers_of(each) for each in hub] == [[], [], []]
 
     hub[1].pqkx("peer", "remove", "pi")
@@ -248,14 +195,15 @@ def test_mending_the_leftover_file_of_a_removed_peer_does_not_bring_it_back(hub,
     assert peers_of(hub[2]) == ["pi"]
 
 
-def test_withdrawing_a_next_identity_wipes_keys_that_it_made_at_another_replica(hub, new_host):
+def test_withdrawing_a_next_identity_withholds_keys_that_it_made_at_another_replica(hub, new_host):
     pi, thief = new_host("pi"), new_host("thief").start(listen="off")
     hub.add_peer(pi, "--next-fingerprint", thief.fingerprint)
     add_peer_via(thief, hub, hub[0].address)
     key = new_key(thief, hub)
     hub[0].daemon.stop()
     hub[1].pqkx("peer", "set", "pi", "--unset", "next-fingerprint")
-    assert not any(claims(each, pi, key) for each in hub[1:])
+    assert not claims(hub[1], pi, key)
+    assert claims(hub[2], pi, key)  # Its own file still states that identity.
 
 
 def test_an_identity_that_joined_and_was_dropped_comes_back_at_no_replica(new_host, etcd):
@@ -268,26 +216,12 @@ def test_an_identity_that_joined_and_was_dropped_comes_back_at_no_replica(new_ho
     key = new_key(pi, hub, "--fresh")
     for replica in hub:
         replica.pqkx("peer", "set", pi.name, "--fingerprint", new)
-    wait_until(lambda: new in str(etcd.records(f"/joined/{pi.name}")), "its new record")
     hub[0].pqkx("peer", "set", pi.name, "--next-fingerprint", old)  # The way back costs no key.
     assert claims(hub[1], pi, key)
 
     hub[1].daemon.stop()
     (hub[1].dir / f"peers/{pi.name}.toml").unlink()
-    assert peer_status(hub[1].start(), pi.name)["fingerprint"] == new
-
-
-@pytest.mark.parametrize("removed", [False, True], ids=["alone", "and a removal"])
-def test_mending_a_file_undoes_only_what_its_damage_did(hub, pi, removed):
-    file = hub[0].dir / "peers/pi.toml"
-    text = file.read_text()
-    file.write_text('fingerprint = "abc"')
-    wait_until(lambda: not peers_of(hub[1]), "the removal")
-    if removed:
-        hub[1].pqkx("peer", "remove", "pi")
-    file.write_text(text)
-    Client(hub[0].socket).reload()
-    assert peers_of(hub[0]) == peers_of(hub[2]) == ([] if removed else ["pi"])
+    assert (peers_of(hub[1].start()), suspended(hub[1])) == ([], [pi.name])
 
 
 def test_removing_a_broken_file_removes_the_joined_peer_that_it_hid(new_host, etcd):

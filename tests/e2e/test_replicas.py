@@ -132,21 +132,21 @@ def test_a_replica_that_is_cut_off_says_so_and_recovers(new_host, etcd):
         assert "etcd" in hub[0].pqkx("check", status=1).stdout
         assert read_metrics(hub[0])["pqkx_replica_serving"] == 0
         assert claims(hub[1], pi, new_key(pi, hub, "--fresh"))
-        assert "have not been told" in hub[0].pqkx("peer", "remove", "other", status=1).stderr
-        assert read_metrics(hub[1])["pqkx_replicas"] == 1
+        assert "cut off from etcd" in hub[0].pqkx("peer", "remove", "other", status=1).stderr
+        wait_until(lambda: read_metrics(hub[1])["pqkx_replicas"] == 1, "the end of its lease")
 
         link.heal()
         assert next(health).status == SERVING
         assert claims(hub[0], pi, key)
-        wait_until(lambda: peers_of(hub[1]) == ["pi"], "the removal")
+        assert [peers_of(each) for each in hub] == [["other", "pi"]] * 2
 
 
 def test_an_oldest_replica_that_cannot_serve_holds_nobody_up(new_host, etcd):
     hub, pi = Hub(new_host, etcd.urls, size=2), new_host("pi").start()
     join(new_host("joined"), invite(hub[0].start())["token"])
-    (hub[1].dir / "state").mkdir()
-    (hub[1].dir / "state/uses").write_text("")
-    assert "cannot keep its copy" in problems(hub[1].start())
+    (hub[1].dir / "state/uses/0123456789abcdef").mkdir(parents=True)
+    (hub[1].dir / f"state/uses/0123456789abcdef/{'a' * 64}.used").touch()
+    assert "etcd has another registry" in problems(hub[1].start())
     hub[0].daemon.stop()
     hub[0].start().pqkx("peer", "remove", "joined")
     pi.add_peer(hub)

@@ -116,7 +116,7 @@ def test_removing_a_peer_tells_its_watchers_and_adding_it_back_heals(hosts):
     key = agreed(alice, bob)
     watch = Client(bob.socket).watch("alice")
     assert next(watch).key.id == key.id
-    (bob.dir / "peers/alice.toml").unlink()
+    bob.pqkx("peer", "remove", "alice")
     assert not next(watch).HasField("key")
     assert refusal(next, watch) == (Code.NOT_FOUND, "peer 'alice' has been removed")
     wait_until(

@@ -9,12 +9,15 @@ pqkx_add_test(simulation_test
   links_test.cc
   network.cc
   node_test.cc
+  peer_files_test.cc
   pretend_etcd.cc
+  registry_test.cc
   replicas_test.cc
   rotation_test.cc
   suspension_test.cc
   tasks_test.cc
   upkeep_test.cc
+  served_test.cc
   world.cc
-  LINK pqkx_replica)
+  LINK pqkx_replica pqkx_state)
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,6 +1,9 @@
 // DIR/invitations/ID.toml: who may become a peer without the operator's help. The operator writes
-// these, and the daemon only reads them. It records their uses in the state folder.
+// these, and the daemon only reads them. It records their uses in the state folder. Replicas keep
+// both in etcd.
 #pragma once
+
+#include <map>
 
 #include "pqkx/config/peers.h"
 #include "pqkx/keys.h"
@@ -48,22 +51,14 @@ Result<Invitation> LoadInvitation(const Paths& paths, const std::string& id);
 
 struct InvitationListing {
   std::vector<Invitation> invitations;  // Oldest first.
+  std::map<std::string, int> uses;      // How many each has spent, by its id.
   std::vector<Error> problems;
 };
-// At a replica, with those that were made at the others.
+// At a replica, they come from its snapshot.
 Result<InvitationListing> ListInvitations(const Paths& paths);
 
 // Renames the file, so it works on a broken one and needs no room. False if it was revoked already.
 Result<bool> RevokeInvitation(const Paths& paths, const std::string& id);
-
-// STATE/uses/ID/FINGERPRINT.used records that an identity has spent a use. It outlasts the peer.
-std::filesystem::path UsePath(const Paths& paths, const std::string& id, const Fingerprint& user);
-Result<int> CountUses(const Paths& paths, const std::string& id);
-
-Result<int> CountJoinedPeers(const Paths& paths);
-
-// Whether any is neither revoked, spent nor expired.
-bool HasOpenInvitation(const Paths& paths);
 
 // Whether the state folder could take the records of one more peer. It writes nothing.
 Status CheckStateIsWritable(const Paths& paths);

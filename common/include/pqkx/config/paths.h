@@ -25,9 +25,12 @@ struct Paths {
   std::filesystem::path state() const;
   std::filesystem::path joined_peers() const { return state() / "peers"; }
   std::filesystem::path invitation_uses() const { return state() / "uses"; }
+  std::filesystem::path remembered_peers() const { return state() / "remembered"; }
 
-  // It exists only for a replica, and has its copies of all the replicas' invitations.
-  Paths replica() const { return {state() / "replica", socket}; }
+  // These exist only for a replica.
+  std::filesystem::path replica() const { return state() / "replica"; }
+  std::filesystem::path snapshot() const { return replica() / "snapshot"; }
+
   std::filesystem::path etcd_credentials() const { return dir / "etcd"; }
 };
 

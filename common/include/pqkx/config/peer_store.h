@@ -1,6 +1,6 @@
 // Reading and changing DIR/peers in one go, as commands do. A broken file hinders no other.
-// Peers that joined are listed and removed too. Changing one moves its file to DIR/peers, out of
-// the daemon's reach.
+// Peers that joined are listed too: at a replica, from its snapshot. Changing one gives it a file
+// in DIR/peers, out of the daemon's reach.
 #pragma once
 
 #include <functional>
@@ -23,6 +23,7 @@ Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprin
 struct PeerEdit {
   std::optional<Peer> before;  // None if it is new, or its file was broken.
   Peer after;
+  bool had_file = true;  // False for a peer that was only in the registry.
 
   bool changed() const { return before != after; }
 };
@@ -34,17 +35,16 @@ struct SavedPeers {
 
 // Locks and reads the folder, and saves the peers that `choose` returns, whose names must differ.
 // Saves none if one would clash, or without `replace` would change a file. Comments are kept.
+// `before_saving` comes once all has been checked, and may throw.
 Result<SavedPeers> SavePeers(const Paths& paths, const std::optional<Fingerprint>& own,
                              bool replace,
-                             const std::function<std::vector<Peer>(const PeersByName&)>& choose);
+                             const std::function<std::vector<Peer>(const PeersByName&)>& choose,
+                             const std::function<void(const SavedPeers&)>& before_saving);
 
-// kNotFound if there is no such peer.
+// Deletes its files. kNotFound if there are none.
 Status RemovePeer(const Paths& paths, std::string_view name);
 
-// Whether either folder has a file of that name, even a broken one.
-bool HasPeerFile(const Paths& paths, const std::string& name);
-
-// Removes a file of the state folder that DIR/peers hides, so that it can never come back.
-Status RemoveHiddenPeer(const Paths& paths, const std::string& name);
+// Takes a name off the remembered list of a daemon that is stopped. False if it was not there.
+Result<bool> ForgetPeer(const Paths& paths, const std::string& name);
 
 }  // namespace pqkx::config

@@ -1,4 +1,4 @@
-#include "server/store/key_counts.h"
+#include "server/node/key_counts.h"
 
 #include "pqkx/text.h"
 

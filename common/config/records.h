@@ -1,0 +1,72 @@
+// The registry's records: who has joined, who was removed, and the invitations with their uses.
+// Each is a text under a name. docs/files.md says where one daemon keeps them.
+#pragma once
+
+#include <map>
+#include <ranges>
+
+#include "pqkx/config/peers.h"
+
+namespace pqkx::config {
+
+using Records = std::map<std::string, std::string, std::less<>>;
+using RecordChanges = std::map<std::string, std::optional<std::string>>;  // None deletes one.
+
+// The records whose names start alike.
+struct RecordFolder {
+  std::string operator/(std::string_view rest) const { return std::string(prefix).append(rest); }
+  std::string Of(std::string_view owner, std::string_view item = "") const {
+    return (*this / owner).append("/").append(item);
+  }
+
+  bool Has(std::string_view name) const { return name.starts_with(prefix); }
+
+  // The two parts of a name that it has. The second may be empty.
+  std::string Owner(std::string_view name) const {
+    name.remove_prefix(prefix.size());
+    return std::string(name.substr(0, name.find('/')));
+  }
+  std::string Item(std::string_view name) const {
+    const size_t slash = name.find('/', prefix.size());
+    return std::string(slash == std::string_view::npos ? "" : name.substr(slash + 1));
+  }
+
+  auto In(const Records& records) const {
+    std::string end(prefix);
+    ++end.back();
+    return std::ranges::subrange(records.lower_bound(prefix), records.lower_bound(end));
+  }
+
+  std::string_view prefix;
+};
+
+inline constexpr RecordFolder kJoined{"joined/"};            // PEER: as a peer's file.
+inline constexpr RecordFolder kInvitations{"invitations/"};  // ID: as an invitation's file.
+inline constexpr RecordFolder kRevoked{"revoked/"};          // ID
+inline constexpr RecordFolder kUses{"uses/"};  // ID/FINGERPRINT.used, .again or .draft
+
+// FINGERPRINT. Earlier releases wrote PEER/FINGERPRINT, which holds for that name alone.
+inline constexpr RecordFolder kRemoved{"removed/"};
+
+// The names of the records that remove any identity of this peer.
+inline std::vector<std::string> RemovalsOf(const Peer& peer, const Records& records) {
+  std::vector<std::string> found;
+  for (const Fingerprint& identity : peer.Fingerprints()) {
+    const std::string hex = identity.ToHex();
+    for (const std::string& name : {kRemoved / hex, kRemoved.Of(peer.name, hex)}) {
+      if (records.contains(name)) found.push_back(name);
+    }
+  }
+  return found;
+}
+
+// Records, as they were after that many changes.
+struct Snapshot {
+  Records records;
+  int64_t count = 0;
+};
+
+// Ends an entry of the remembered list if the peer had joined, and had no file of the operator's.
+inline constexpr std::string_view kHadJoined = " joined";
+
+}  // namespace pqkx::config

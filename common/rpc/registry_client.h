@@ -1,0 +1,30 @@
+// The calls with which commands change who is a member. admin.proto describes them.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "pqkx/result.h"
+
+namespace pqkx::rpc {
+
+// Each call is kUnavailable only if no daemon answers. True says that something has changed.
+class RegistryClient {
+ public:
+  explicit RegistryClient(std::filesystem::path socket) : socket_(std::move(socket)) {}
+
+  // A reload that leaves the settings as they are.
+  Status RereadFiles() const;
+
+  Result<bool> RemovePeer(const std::string& name) const;
+  Result<std::vector<std::string>> ListRemovals() const;
+  Result<bool> Lift(const std::vector<std::string>& removals) const;
+  Result<bool> Invite(const std::string& id, const std::string& text) const;
+  Result<bool> Revoke(const std::string& id) const;
+  Result<bool> Restore() const;
+
+ private:
+  std::filesystem::path socket_;
+};
+
+}  // namespace pqkx::rpc

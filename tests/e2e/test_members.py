@@ -1,0 +1,182 @@
+"""At one daemon, trouble with a file suspends a peer, and only a command destroys."""
+
+import shutil
+
+import pytest
+from fleet import (
+    claims,
+    invite,
+    join,
+    new_key,
+    peers_of,
+    problems,
+    start_bound_by_modes,
+    suspended,
+)
+from harness import PQKX, wait_until
+from wire import Client, write_settings
+
+
+@pytest.fixture
+def hub(new_host):
+    return start_bound_by_modes(new_host("hub"))
+
+
+@pytest.fixture
+def pi(new_host, hub):
+    pi = new_host("pi").start(listen="off")
+    hub.add_peer(pi)
+    pi.add_peer(hub)
+    return pi
+
+
+def check(host, status):
+    return host.pqkx("status", "--check", status=status).stderr
+
+
+@pytest.mark.parametrize("mended_by", ["its return", "an import"])
+def test_a_missing_folder_costs_no_waiting_key(hub, pi, mended_by):
+    key, listing = new_key(pi, hub), hub.pqkx("peer", "list", "--json").stdout
+    (hub.dir / "peers").rename(hub.dir / "away")
+    wait_until(lambda: not peers_of(hub), "the suspension")
+    assert not claims(hub, pi, key)
+    pi.pqkx("key", "new", "--peer", "hub", "--label", "test", status=1)
+    assert f"{hub.dir}/peers is missing" in check(hub, 1)
+
+    if mended_by == "an import":
+        hub.pqkx("peer", "import", "-", "--replace", input=listing)
+    else:
+        (hub.dir / "away").rename(hub.dir / "peers")
+    wait_until(lambda: peers_of(hub), "its return")
+    assert claims(hub, pi, key)
+    assert "is missing" not in problems(hub)
+
+
+def test_a_folder_that_is_missing_at_a_start_is_reported_and_frees_no_name(hub, pi, new_host):
+    hub.daemon.stop()
+    shutil.rmtree(hub.dir / "peers")
+    assert "peers is missing" in check(hub.start(), 1)
+    assert suspended(hub) == ["pi"]
+    token, other = invite(hub)["token"], new_host("other")
+    for name in "pi", "PI":
+        assert "another host has the name" in join(other, token, name, status=1).stderr
+    (hub.dir / "peers").mkdir()
+    wait_until(lambda: not problems(hub), "health")
+
+
+def test_an_unreadable_folder_suspends_its_own_peers_alone(hub, pi, new_host):
+    join(new_host("joined"), invite(hub)["token"])
+    key = new_key(pi, hub)
+    (hub.dir / "peers").chmod(0)
+    wait_until(lambda: "pi" not in peers_of(hub), "the suspension")
+    assert peers_of(hub) == ["joined"]
+    assert f"cannot list {hub.dir}/peers" in check(hub, 1)
+    (hub.dir / "peers").chmod(0o750)
+    wait_until(lambda: claims(hub, pi, key), "the claim")
+
+
+@pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
+def test_deleting_a_file_suspends_and_the_command_frees_the_name(hub, pi, new_host, running):
+    key = new_key(pi, hub)
+    (hub.dir / "peers/pi.toml").unlink()
+    wait_until(lambda: suspended(hub) == ["pi"], "the suspension")
+    check(hub, 0)
+    token, other = invite(hub)["token"], new_host("other")
+    join(other, token, "pi", status=1)
+
+    if not running:
+        hub.daemon.stop()
+    assert hub.json("peer", "remove", "pi")["changed"]
+    if not running:
+        hub.start()
+    assert suspended(hub) == []
+    hub.add_peer(pi)
+    assert not claims(hub, pi, key)
+    hub.pqkx("peer", "remove", "pi")
+    join(other, token, "pi")
+
+
+def test_a_watcher_hears_of_a_removal_and_not_of_a_suspension(hub, pi):
+    pi.add_peer(hub, "--rotate", "1h", "--replace")
+    watch = hub.spawn(PQKX, "key", "watch", "--peer", "pi", "--label", "test")
+    watch.wait_for("secret")
+    hub.pqkx("peer", "remove", "pi")
+    assert watch.wait() == 1
+    assert "has been removed" in watch.stderr
+    assert "suspended" not in hub.daemon.stderr
+
+
+def test_time_clears_a_name_that_has_no_keys(new_host):
+    hub = new_host("hub")
+    hub.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64)
+    write_settings(hub, limits={"key_lifetime_seconds": 1})
+    hub.start()
+    (hub.dir / "peers/pi.toml").unlink()
+    hub.daemon.wait_for("is suspended")
+    wait_until(lambda: not suspended(hub), "the end of the suspension", pause=0.2)
+    hub.daemon.stop()
+    assert suspended(hub.start()) == []
+
+
+def test_a_peer_that_joined_never_shows_through_a_file_that_has_gone(hub, new_host):
+    join(new_host("pi"), invite(hub)["token"])
+    file = hub.dir / "peers/pi.toml"
+    file.parent.mkdir()
+    file.write_text(f'fingerprint = "{"a" * 64}"')
+    Client(hub.socket).reload()
+    file.unlink()
+    hub.daemon.stop()
+    assert (peers_of(hub.start()), suspended(hub)) == ([], ["pi"])
+    assert hub.json("peer", "list")["peers"] == []
+    assert (hub.dir / "state/peers/pi.toml").exists()
+
+
+@pytest.mark.parametrize("folder", ["state", "state/peers", "state/uses", "invitations"])
+def test_a_folder_of_the_registry_that_is_away_fails_the_check_and_loses_nothing(
+    hub, new_host, folder
+):
+    pi, token = new_host("pi").start(listen="off"), invite(hub, "--uses", 2)["token"]
+    join(pi, token)
+    key, late = new_key(pi, hub), new_host("late")
+    (hub.dir / folder).rename(hub.folder / "away")
+    wait_until(lambda: "is missing" in problems(hub), "the report")
+    assert "cannot read or write its files" in join(late, token, status=1).stderr
+    if folder in ("state", "state/peers"):
+        wait_until(lambda: suspended(hub) == ["pi"], "the suspension")
+
+    (hub.folder / "away").rename(hub.dir / folder)
+    wait_until(lambda: "is missing" not in problems(hub) and peers_of(hub), "its return")
+    assert claims(hub, pi, key)
+    wait_until(lambda: join(late, token, status=None).returncode == 0, "the join")
+    assert "is spent" in join(new_host("third"), token, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "path", ["identity.pem", "pqkxd.toml", "apps", "invitations", "state/peers", "state/uses"]
+)
+def test_the_check_fails_while_anything_cannot_be_read(hub, new_host, path):
+    join(new_host("pi"), invite(hub)["token"])
+    (hub.dir / "apps").mkdir()
+    (hub.dir / "pqkxd.toml").touch()
+    mode = (hub.dir / path).stat().st_mode
+    (hub.dir / path).chmod(0)
+    wait_until(lambda: str(hub.dir / path) in problems(hub), "the report")
+    (hub.dir / path).chmod(mode)
+    wait_until(lambda: str(hub.dir) not in problems(hub), "its end")
+
+
+def test_only_a_reload_applies_an_edited_allow(new_host):
+    hub = new_host("hub")
+    hub.pqkx("init")
+    write_settings(hub, allow="x-wing")
+    token = invite(hub.start())["token"]
+    write_settings(hub, allow="x-wing,ml-kem-768")
+    join(new_host("pi"), token)
+    hub.pqkx("peer", "add", "a", "--fingerprint", "a" * 64)
+    (hub.dir / "peers/b.toml").write_text(f'fingerprint = "{"b" * 64}"')
+    hub.pqkx("peer", "remove", "a")
+    wait_until(lambda: peers_of(hub) == ["b", "pi"], "the changes")
+    assert hub.json("status")["schemes"] == ["x-wing"]
+    assert "only after a reload" in problems(hub)
+    Client(hub.socket).reload()
+    assert "ml-kem-768" in hub.json("status")["schemes"]
