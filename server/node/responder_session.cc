@@ -75,11 +75,14 @@ Status ResponderSession::OnOffer(Request offer) {
 
   // The caller is not to blame for time spent here, and should not take it for a dead link.
   timer_.Set(now + kLongWaitForAWorker, [this] { stream_->Send({Response::Step::kQueued}); });
+  offer_ = std::move(offer);
+  offer_waits_ = true;
   node_.environment().workers.Run(
       connection_->source, this, kem->info().slow,
-      [this, offer = std::move(offer)] {
-        if (closed_) return;
-        answer_ = bob_->ReceiveOffer({offer.scheme, offer.pattern, offer.noise}, SystemRandom());
+      [this] {
+        if (!offer_waits_.exchange(false)) return;
+        const Request taken = *std::exchange(offer_, std::nullopt);
+        answer_ = bob_->ReceiveOffer({taken.scheme, taken.pattern, taken.noise}, SystemRandom());
       },
       [self = shared_from_this()] { self->OnAnswer(); });
   return {};
@@ -225,7 +228,8 @@ void ResponderSession::End(const Error& error) {
 }
 
 void ResponderSession::Close(const Status& status) {
-  if (closed_.exchange(true)) return;
+  if (std::exchange(closed_, true)) return;
+  if (offer_waits_.exchange(false)) offer_.reset();  // No limit on memory counts it any more.
   timer_.Cancel();
   enrolment_.reset();
   if (handshake_) {

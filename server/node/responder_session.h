@@ -78,13 +78,17 @@ class ResponderSession final : public Stream,
   std::optional<Bob> bob_;
   std::optional<Result<Bytes>> answer_;
 
+  // Whichever clears the flag has the Offer: a worker, or Close.
+  std::optional<exchange::Request> offer_;
+  std::atomic<bool> offer_waits_ = false;
+
   Fingerprint bobs_fingerprint_;
   std::optional<InProgress> handshake_;
   async::Handle enrolment_;
   bool has_served_ = false;
   std::weak_ptr<Peer> rotating_peer_;
   std::optional<async::Duration> rotation_lifetime_;
-  std::atomic<bool> closed_ = false;  // A worker reads it, to skip work that nobody waits for.
+  bool closed_ = false;
 };
 
 }  // namespace pqkx::server

@@ -1,5 +1,5 @@
 pqkx_add_test(server_test daemon_test.cc limits_test.cc
-              LINK pqkx_server pqkx::client pqkx_test_noisy)
+              LINK pqkx_server pqkx::client pqkx_rpc pqkx_test_noisy)
 
 add_test(NAME node_purity
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/node_purity ${CMAKE_NM} $<TARGET_FILE:pqkx_net>

@@ -2,7 +2,10 @@
 #include "server/daemon.h"
 
 #include <gmock/gmock.h>
+#include <grpcpp/create_channel.h>
+#include <malloc.h>
 
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <future>
@@ -10,8 +13,11 @@
 #include <set>
 #include <thread>
 
+#include "common/rpc/wire.h"
 #include "pqkx/client/connection.h"
 #include "pqkx/client/local_client.h"
+#include "pqkx/v1/exchange.grpc.pb.h"
+#include "server/rpc/health.grpc.pb.h"
 #include "support/noisy_kem.h"
 
 namespace pqkx::server {
@@ -65,6 +71,14 @@ class RunningDaemon {
     return client::Connection(client::Address::Parse(daemon_->address()).value());
   }
 
+  // A connection of gRPC's own client.
+  std::shared_ptr<grpc::Channel> Channel() const {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    return grpc::CreateCustomChannel("ipv4:" + daemon_->address(),
+                                     grpc::InsecureChannelCredentials(), arguments);
+  }
+
   client::LocalClient Local() const { return client::LocalClient(dir_ / "api.sock", kPatience); }
 
   std::filesystem::path AddPeer(const std::string& name, const RunningDaemon& other,
@@ -89,6 +103,73 @@ KemInfo InfoLike(const Kem& kem, const char* name, auto change) {
   info.name = name;
   change(info);
   return info;
+}
+
+bool IsServing(const std::shared_ptr<grpc::Channel>& channel) {
+  grpc::ClientContext context;
+  grpc::health::v1::HealthCheckResponse health;
+  return grpc::health::v1::Health::NewStub(channel)->Check(&context, {}, &health).ok() &&
+         health.status() == grpc::health::v1::HealthCheckResponse::SERVING;
+}
+
+v1::HandshakeRequest AnonymousOffer(std::string_view scheme, size_t bytes) {
+  // Zeros are a valid public key of ML-KEM.
+  return rpc::ToProto(exchange::Request{exchange::Request::Step::kOffer, std::string(scheme),
+                                        Pattern::kNN, Bytes(bytes)});
+}
+
+TEST(Daemon, GrpcsOwnClientCallsThePort) {
+  const Kem& kem = *FindKem("ml-kem-512").value();
+  const RunningDaemon daemon({&kem});
+  const auto channel = daemon.Channel();
+  EXPECT_TRUE(IsServing(channel));
+
+  const auto stub = v1::ExchangeService::NewStub(channel);
+  grpc::ClientContext asking;
+  v1::GetInfoResponse info;
+  ASSERT_TRUE(stub->GetInfo(&asking, {}, &info).ok());
+  EXPECT_THAT(info.schemes(), testing::ElementsAre("ml-kem-512"));
+
+  grpc::ClientContext shaking;
+  const auto stream = stub->Handshake(&shaking);
+  v1::HandshakeResponse response;
+  ASSERT_TRUE(stream->Write(AnonymousOffer(kem.name(), kem.info().sizes.public_key)));
+  ASSERT_TRUE(stream->Read(&response));
+  EXPECT_EQ(response.answer().noise().size(), kem.info().sizes.ciphertext + 16);
+  ASSERT_TRUE(stream->Write(AnonymousOffer("no-such-scheme", 1)));
+  EXPECT_FALSE(stream->Read(&response));
+  EXPECT_THAT(stream->Finish().error_message(), HasSubstr("no-such-scheme"));
+}
+
+// No connection is charged for a call that has ended, so limits.memory_mib would not bound these.
+TEST(Daemon, ACancelledOfferIsNotKeptWhileTheWorkersAreBusy) {
+  const Kem& fast = *FindKem("ml-kem-512").value();
+  std::promise<void> release;
+  const WatchedKem slow(fast, InfoLike(fast, "slow", [](KemInfo& info) { info.slow = true; }),
+                        [released = release.get_future().share()](ByteView) { released.wait(); });
+  const RunningDaemon daemon({&slow});
+  const auto channel = daemon.Channel();
+  const auto stub = v1::ExchangeService::NewStub(channel);
+  const auto offer = [&](grpc::ClientContext& context, size_t bytes) {
+    auto stream = stub->Handshake(&context);
+    EXPECT_TRUE(stream->Write(AnonymousOffer("slow", bytes)));
+    EXPECT_TRUE(IsServing(channel));  // So the daemon has read the Offer.
+    return stream;
+  };
+  std::array<grpc::ClientContext, 16> one_for_each_worker;
+  for (auto& context : one_for_each_worker) offer(context, fast.info().sizes.public_key);
+
+  constexpr size_t kOffers = 200;
+  constexpr size_t kOfferBytes = 32'000;
+  const size_t before = mallinfo2().uordblks;
+  for (size_t count = 0; count < kOffers; ++count) {
+    grpc::ClientContext context;
+    const auto stream = offer(context, kOfferBytes);
+    context.TryCancel();
+    EXPECT_EQ(stream->Finish().error_code(), grpc::CANCELLED);
+  }
+  EXPECT_LT(mallinfo2().uordblks, before + kOffers * kOfferBytes / 4);
+  release.set_value();
 }
 
 // A handshake finishes only when each side has proved that it holds the other's secret.
