@@ -19,6 +19,12 @@ constexpr int kCallsInATurn = 4;
 // A stranger's connection may hold this and two of the largest requests, since one read may end the
 // first and begin the second. With 64 KiB for each, and the session's spare bytes, that is 240 KiB.
 constexpr size_t kStrangersRoom = 80 << 10;
+
+// Or it may hold this many of its largest reply, which is more only for replies over 8 KiB. A peer
+// starts so many handshakes at once, and gRPC's own client sends all their Offers ahead of the
+// window updates that let the Answers go.
+constexpr size_t kRepliesInABurst = 16;
+
 constexpr size_t kPeersRoomForACall = 8 << 10;
 constexpr size_t kBytesOfACall = 1536;  // A ResponderSession, with Bob's attempt and the timers.
 
@@ -69,7 +75,10 @@ PortConnection::PortConnection(net::Reactor& reactor, Node& node, Owner& owner, 
 
 size_t PortConnection::room() const {
   const size_t calls = inbound_->is_peer ? node_.limits().streams_per_connection : 0;
-  return kStrangersRoom + 2 * std::max(largest_request_bytes_, AllowList::kLargeMessageBytes) +
+  const size_t requests = 2 * std::max(largest_request_bytes_, AllowList::kLargeMessageBytes);
+  const size_t replies =
+      kRepliesInABurst * std::min(largest_reply_bytes_, AllowList::kLargeMessageBytes);
+  return kStrangersRoom + std::max(requests, replies) +
          std::min<size_t>(calls, 1 << 16) * kPeersRoomForACall;
 }
 
@@ -164,6 +173,7 @@ void PortConnection::Open(CallId id, const http2::CallState& state) {
 
 void PortConnection::Send(ServedCall& call, std::string_view reply) {
   request_bytes_ -= std::exchange(call.request_bytes_, 0);
+  largest_reply_bytes_ = std::max(largest_reply_bytes_, reply.size());
   session_.Send(call.id_, reply);
   SettleSoon();
 }

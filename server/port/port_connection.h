@@ -78,6 +78,7 @@ class PortConnection {
   std::optional<net::ProxyHeader> proxy_header_;  // Until it is whole, or the start shows none.
 
   size_t request_bytes_ = 0;  // Of all the calls.
+  size_t largest_reply_bytes_ = 0;
   bool is_readable_ = false;
   bool is_closed_ = false;
   async::Time idle_since_;

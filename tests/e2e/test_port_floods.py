@@ -244,8 +244,20 @@ def test_a_stock_clients_burst_of_calls_is_not_taken_for_a_flood(server, calls):
 
 def test_a_peers_burst_of_large_offers_on_a_new_connection_is_not_refused(new_host):
     alice, bob = new_host("alice").start(), new_host("bob").start()
-    scheme = "frodokem-1344-aes"  # Its 16 Offers are more than a stranger's connection may hold.
+    scheme = "frodokem-1344-aes"  # Its 16 Offers are more than a new connection may hold.
     alice.add_peer(bob, "--scheme", scheme)
     bob.add_peer(alice, "--scheme", scheme)
-    assert len(Client(alice.socket).create_all("bob", 16)) == 16
+    client = Client(alice.socket)
+    with ThreadPoolExecutor(16) as pool:
+        assert len({key.id for key in pool.map(client.create, ["bob"] * 16)}) == 16
     assert "refused" not in bob.daemon.stderr
+
+
+def test_a_burst_of_large_answers_may_wait_for_the_callers_window(server):
+    """As they do for a peer that runs on gRPC's library, at the end of a slow link."""
+    offer = wire.offer("frodokem-1344-aes", noise=bytes(21_520))
+    with Http2(server.port) as connection:
+        for _ in range(16):
+            stream = connection.open()
+            connection.send_message(stream, offer)
+            assert connection.next_of(Http2.HEADERS)[1:3] == (END_HEADERS, stream)
