@@ -2,7 +2,10 @@
 # component `development` is for find_package(pqkx).
 include(CMakePackageConfigHelpers)
 
-install(TARGETS pqkx pqkx-gateway pqkx-lab pqkxd COMPONENT programs)
+install(TARGETS pqkx pqkxd COMPONENT programs)
+if(NOT PQKX_SMALL)
+  install(TARGETS pqkx-gateway pqkx-lab COMPONENT programs)
+endif()
 install(DIRECTORY proto/pqkx DESTINATION ${CMAKE_INSTALL_DATADIR}/pqkx/proto COMPONENT programs)
 install(FILES docs/pqkxd.8 docs/pqkx-gateway.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 COMPONENT programs)
 

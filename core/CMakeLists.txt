@@ -28,16 +28,20 @@ pqkx_add_for_each_backend(pqkx_core
   hash/sponge.cc
   schemes/families.cc
   schemes/ml_kem.cc)
-pqkx_add_for_base_backends(pqkx_core
-  arith/kernels.cc
-  schemes/papers/mlwr.cc
-  schemes/papers/ntru_robust.cc
-  schemes/papers/rlwe_fmma.cc
-  schemes/rivals/frodokem.cc
-  schemes/rivals/kyber.cc
-  schemes/rivals/newhope.cc
-  schemes/rivals/ntru.cc
-  schemes/rivals/saber.cc)
+if(PQKX_SMALL)
+  set_source_files_properties(schemes/families.cc PROPERTIES COMPILE_DEFINITIONS PQKX_SMALL)
+else()
+  pqkx_add_for_base_backends(pqkx_core
+    arith/kernels.cc
+    schemes/papers/mlwr.cc
+    schemes/papers/ntru_robust.cc
+    schemes/papers/rlwe_fmma.cc
+    schemes/rivals/frodokem.cc
+    schemes/rivals/kyber.cc
+    schemes/rivals/newhope.cc
+    schemes/rivals/ntru.cc
+    schemes/rivals/saber.cc)
+endif()
 add_library(pqkx::core ALIAS pqkx_core)
 set_target_properties(pqkx_core PROPERTIES EXPORT_NAME core)
 set_source_files_properties(common/version.cc PROPERTIES
@@ -52,6 +56,6 @@ target_link_libraries(pqkx_core PUBLIC OpenSSL::Crypto)
 
 add_subdirectory(handshake)
 add_subdirectory(schemes/liboqs)
-if(PQKX_HISTORIC)
+if(PQKX_HISTORIC AND NOT PQKX_SMALL)
   add_subdirectory(schemes/historic)
 endif()

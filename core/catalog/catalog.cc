@@ -105,6 +105,9 @@ Result<const Kem*> FindKem(std::string_view name) {
 
 std::string SchemeAdvice(std::string_view name, std::span<const Kem* const> among) {
   if (const auto advice = LiboqsAdvice(name)) return *advice;
+  if (RunnableBackends().front()->mlwr_encryption == nullptr) {
+    return "; this is the small build, which has only the schemes that `pqkx schemes` lists";
+  }
   constexpr size_t kShortestFamilyName = 3;
   std::string family = BareName(name);
   family.erase(family.find_last_not_of("0123456789") + 1);

@@ -10,9 +10,10 @@ namespace {
 
 Result<std::unique_ptr<Kem>> FindEncryption(std::string_view name) {
   const auto backend = PQKX_TRY(ChosenBackend());
-  const Family& family = *RunnableBackends()[backend]->mlwr_encryption;
-  for (const Scheme& scheme : family.sets) {
-    if (ToLower(name) == scheme.facts.name) return MakeKem(family, scheme);
+  const Family* family = RunnableBackends()[backend]->mlwr_encryption;
+  if (family == nullptr) return Error(Reason::kNotFound, "the small build has no MLWR");
+  for (const Scheme& scheme : family->sets) {
+    if (ToLower(name) == scheme.facts.name) return MakeKem(*family, scheme);
   }
   return Error(Reason::kNotFound, Quoted(name), " is not an MLWR scheme; use mlwr-p1 to mlwr-p4");
 }

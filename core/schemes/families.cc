@@ -11,6 +11,7 @@ namespace base = PQKX_BASE_BACKEND;
 // In the catalog's order.
 constexpr const Family* kFamilies[] = {
     &kMlKemFamily,
+#ifndef PQKX_SMALL
     &base::kRlweFmmaFamily,
     &base::kNtruRobustFamily,
     &base::kMlwrFamily,
@@ -19,6 +20,7 @@ constexpr const Family* kFamilies[] = {
     &base::kSaberFamily,
     &base::kNtruFamily,
     &base::kFrodoFamily,
+#endif
 #ifdef PQKX_HISTORIC
     &base::historic::kBcns15Family,
     &base::historic::kSinghFamily,
@@ -35,7 +37,11 @@ constexpr const Family* kFamilies[] = {
 
 }  // namespace
 
+#ifdef PQKX_SMALL
+constinit const Backend kBackend{PQKX_BACKEND_NAME, kFamilies, nullptr, nullptr, kX25519};
+#else
 constinit const Backend kBackend{PQKX_BACKEND_NAME, kFamilies, &base::kMlwrEncryptionFamily,
                                  &base::kArithKernels, kX25519};
+#endif
 
 }  // namespace pqkx::PQKX_BACKEND
