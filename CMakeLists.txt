@@ -12,6 +12,9 @@ include(cmake/Compiler.cmake)
 include(cmake/Backends.cmake)
 
 add_subdirectory(core)
+# From here on a target is one batch: a further one would parse the same headers, and compile the
+# same templates, again.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(PQKX_PROGRAMS)
   add_subdirectory(proto)
   add_subdirectory(common)

@@ -55,7 +55,7 @@ add_library(pqkx_exchange STATIC
   exchange/next_offer.cc
   exchange/patience.cc
   exchange/peer_connection.cc)
-set_target_properties(pqkx_exchange PROPERTIES EXPORT_NAME exchange UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(pqkx_exchange PROPERTIES EXPORT_NAME exchange)
 target_link_libraries(pqkx_exchange PUBLIC pqkx_common)
 
 add_library(pqkx_net STATIC
@@ -84,6 +84,6 @@ add_library(pqkx_rpc STATIC
   rpc/registry_client.cc
   rpc/status.cc
   rpc/wire.cc)
-# One batch: each further one would spend most of its time on gRPC's headers again.
-set_target_properties(pqkx_rpc PROPERTIES EXPORT_NAME rpc UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(pqkx_rpc PROPERTIES EXPORT_NAME rpc)
 target_link_libraries(pqkx_rpc PUBLIC pqkx_net pqkx_proto)
+pqkx_optimise_lightly(pqkx_common)

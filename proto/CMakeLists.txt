@@ -19,3 +19,4 @@ foreach(name exchange keys admin)
   # protoc gives each file's static tables the same names.
   set_source_files_properties(${stem}.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endforeach()
+pqkx_optimise_lightly(pqkx_proto)

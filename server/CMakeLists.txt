@@ -53,7 +53,6 @@ add_library(pqkx_node STATIC
   node/stream_table.cc
   store/memory_store.cc
   store/tree_store.cc)
-set_target_properties(pqkx_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_node PUBLIC pqkx_exchange)
 
 # The state folder.
@@ -77,18 +76,12 @@ add_library(pqkx_replica STATIC
   replica/upkeep.cc
   ${etcd}.pb.cc
   ${records}.pb.cc)
-set_target_properties(pqkx_replica PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 add_dependencies(pqkx_replica pqkx_server_stubs)
 target_include_directories(pqkx_replica SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 target_link_libraries(pqkx_replica PUBLIC pqkx_node PkgConfig::PQKX_GRPC)
 
 add_library(pqkx_server STATIC
   daemon.cc
-  etcd/credentials.cc
-  etcd/etcd_client.cc
-  etcd/tls_diagnosis.cc
-  etcd/open_replica.cc
-  etcd/wire.cc
   options.cc
   rpc/admin_service.cc
   rpc/health_service.cc
@@ -108,19 +101,27 @@ add_library(pqkx_server STATIC
   system/status_metrics.cc
   ${health}.grpc.pb.cc
   ${health}.pb.cc)
-# One batch: each further one would spend most of its time on gRPC's headers again.
-set_target_properties(pqkx_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(pqkx_server
-  PUBLIC pqkx_replica pqkx_state pqkx_net
-  PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers OpenSSL::SSL prometheus-cpp::pull
-          spdlog::spdlog)
+  PUBLIC pqkx_state pqkx_net
+  PRIVATE pqkx_rpc ${GRPC_REFLECTION} Boost::headers prometheus-cpp::pull spdlog::spdlog)
+target_include_directories(pqkx_server SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+if(PQKX_SMALL)
+  target_sources(pqkx_server PRIVATE system/no_replication.cc)
+  set_target_properties(pqkx_replica PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
+  target_sources(pqkx_server PRIVATE
+    etcd/credentials.cc
+    etcd/etcd_client.cc
+    etcd/tls_diagnosis.cc
+    etcd/open_replica.cc
+    etcd/wire.cc)
+  target_link_libraries(pqkx_server PUBLIC pqkx_replica PRIVATE OpenSSL::SSL)
+endif()
 add_subdirectory(port)
 
 add_executable(pqkxd main.cc)
 target_link_libraries(pqkxd PRIVATE pqkx_server CLI11::CLI11 spdlog::spdlog)
-# CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
-# library's templates for the whole program.
-target_compile_options(pqkxd PRIVATE $<$<NOT:$<CONFIG:Debug,Sanitize>>:-O1>)
 
 # In a batch of sources, GCC takes a lambda in a coroutine for a header's misuse of a local type.
 target_compile_options(pqkx_replica PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+pqkx_optimise_lightly(pqkx_replica pqkx_server pqkx_state pqkxd)

@@ -28,8 +28,4 @@ add_executable(pqkx
   status.cc
   wireguard.cc)
 target_link_libraries(pqkx PRIVATE pqkx_cli_frame pqkx_wireguard ${PQKX_LIBCSV})
-
-# CLI11 is slow to compile. Not -O0: the linker may keep this file's copies of the standard
-# library's templates for the whole program.
-set_source_files_properties(command_line.cc PROPERTIES
-  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug,Sanitize>>:-O1> SKIP_UNITY_BUILD_INCLUSION ON)
+pqkx_optimise_lightly(pqkx pqkx_cli_frame)

@@ -5,3 +5,4 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GRE
   # GCC 14 warns of the alternative that a moved std::variant does not hold.
   target_compile_options(pqkx_follower PRIVATE -Wno-maybe-uninitialized)
 endif()
+pqkx_optimise_lightly(pqkx_follower)

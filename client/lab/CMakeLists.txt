@@ -49,3 +49,4 @@ set_source_files_properties(footprint.cc private_network.cc relay.cc
 if(PQKX_HISTORIC)
   set_source_files_properties(sign_bench.cc PROPERTIES COMPILE_DEFINITIONS PQKX_HISTORIC)
 endif()
+pqkx_optimise_lightly(pqkx_lab pqkx_lab_basics pqkx-lab)

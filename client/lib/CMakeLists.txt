@@ -5,3 +5,4 @@ target_include_directories(pqkx_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(pqkx_client PUBLIC pqkx::core pqkx_common PRIVATE pqkx_rpc)
+pqkx_optimise_lightly(pqkx_client)

@@ -11,3 +11,4 @@ add_library(pqkx_wireguard STATIC
   tunnels.cc
   userspace.cc)
 target_link_libraries(pqkx_wireguard PUBLIC pqkx_follower PRIVATE pqkx_output)
+pqkx_optimise_lightly(pqkx_wireguard)

@@ -20,4 +20,4 @@ pqkx_add_test(simulation_test
   served_test.cc
   world.cc
   LINK pqkx_replica pqkx_state)
-set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON)
