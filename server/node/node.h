@@ -80,6 +80,7 @@ class Node {
   void RefreshPeers(std::string_view name) const { shared_.refresh(name); }
   const PeersByName& peers() const { return peers_; }
   size_t peer_count() const { return peers_.size(); }
+  size_t peers_called() const { return shared_.peers_called; }
 
   // All but what only the process knows: its addresses, folder and back end.
   client::DaemonStatus GetStatus();

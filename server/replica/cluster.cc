@@ -162,6 +162,7 @@ Task<Status> Cluster::AskWitness() {
 }
 
 void Cluster::LoseLease() {
+  gave_way_ = 0;
   has_lease_ = ready_ = host_is_filed_ = false;
   serves_until_ = async::Time::min();
   TellChanges();
@@ -230,6 +231,8 @@ std::string Cluster::OwnRecord() {
   said.set_applied(applied_);
   said.set_peers_digest(peers_digest_);
   said.set_registry_count(registry_count_);
+  said.set_peers_called(peers_called_());
+  said.set_gave_way(gave_way_);
   sharing_.Describe(said);
   return signer.Sign(ledger.member(), said.SerializeAsString());
 }
@@ -300,6 +303,7 @@ void Cluster::Update() {
       ready_ = true;
       BeatSoon();
     }
+    GiveWayIfFilesAreMissing();
   }
   TellChanges();
 }
@@ -308,7 +312,7 @@ void Cluster::TellChanges() {
   signal_.Notify();
   outbox.changed().Notify();
   serving() ? lapse_.Set(serves_until_, [this] { TellChanges(); }) : lapse_.Cancel();
-  const auto before = std::exchange(told_, {serving(), is_oldest()});
+  const auto before = std::exchange(told_, {serving(), starts_rotations()});
   if (before == told_) return;
   if (told_.first && !before.first) {
     monitor_.Log(Level::kInfo, "serving as a replica; in all there are ", members_.size());
@@ -326,18 +330,38 @@ bool Cluster::IsInTouch() const {
 bool Cluster::serving() const {
   return ready_ && obstacle_.empty() && ring.current && IsInTouch() && ReadySince(ledger.lease());
 }
-bool Cluster::is_oldest() const { return serving() && IsLongestReady(ledger.lease()); }
+bool Cluster::starts_rotations() const { return serving() && IsFirstInLine(ledger.lease()); }
 
 std::optional<Revision> Cluster::ReadySince(LeaseId member) const {
   const Record* const record = ledger.Find(kReady / std::to_string(member));
   return record ? std::optional(record->created) : std::nullopt;
 }
 
-bool Cluster::IsLongestReady(LeaseId member) const {
-  const std::optional<Revision> since = ReadySince(member);
-  return since && std::ranges::none_of(std::views::keys(members_), [&](LeaseId other) {
-           return ReadySince(other).value_or(*since) < *since;
+// A replica only ever moves back in the line, and knows of that first. So no two think that they
+// are at its head.
+bool Cluster::IsFirstInLine(LeaseId member) const {
+  const auto place = [this](LeaseId lease) {
+    const Revision gave_way =
+        lease == ledger.lease() ? gave_way_ : members_.at(lease).said.gave_way();
+    return std::pair(std::max(*ReadySince(lease), gave_way), *ReadySince(lease));
+  };
+  return ReadySince(member) && std::ranges::none_of(std::views::keys(members_), [&](LeaseId other) {
+           return ReadySince(other) && place(other) < place(member);
          });
+}
+
+// Without this, a peer that is suspended here would lose its rotating key at every replica.
+void Cluster::GiveWayIfFilesAreMissing() {
+  const auto calls_more = [this](const auto& differing) {
+    const auto& [lease, since] = differing;
+    return Now() > since + kFilesMayDifferFor && ReadySince(lease) &&
+           members_.at(lease).said.peers_called() > peers_called_();
+  };
+  if (std::ranges::any_of(other_peers_since_, calls_more) && starts_rotations() &&
+      !HasEarlierRelease()) {
+    gave_way_ = ledger.revision() + 1;
+    BeatSoon();
+  }
 }
 
 bool Cluster::IsOldestMember() const {
@@ -414,9 +438,10 @@ void Cluster::Describe(client::DaemonStatus& status) const {
   for (const auto& [joined, lease] : by_age) {
     const records::Member& said = members_.at(lease).said;
     const bool self = lease == ledger.lease();
-    status.replicas.push_back(
-        {said.name(), said.fingerprint(), self, self ? serving() : ReadySince(lease).has_value(),
-         self ? is_oldest() : IsLongestReady(lease), self || said.peers_digest() == peers_digest_});
+    status.replicas.push_back({said.name(), said.fingerprint(), self,
+                               self ? serving() : ReadySince(lease).has_value(),
+                               self ? starts_rotations() : IsFirstInLine(lease),
+                               self || said.peers_digest() == peers_digest_});
     if (self || !serving()) continue;
     if (said.fingerprint() != status.fingerprint) {
       problems.push_back("the replica " + Quoted(said.name()) + " uses another identity, " +

@@ -30,11 +30,16 @@ class Cluster {
   void Leave(const Error& why, async::Job done);
 
   bool serving() const;
-  bool is_oldest() const;  // Of those that are ready, and it is serving.
+
+  // True at one replica at most: the longest ready, unless it has given way to one whose files make
+  // it call more peers.
+  bool starts_rotations() const;
+  void set_peers_called(std::function<size_t()> count) { peers_called_ = std::move(count); }
+
   bool Has(LeaseId member) const { return members_.contains(member); }
   bool Awaits(const Record& record) const { return sharing_.Awaits(record); }
 
-  // Told "" when serving or is_oldest has changed, and a member's lease when it has gone.
+  // Told "" when serving or starts_rotations has changed, and a member's lease when it has gone.
   Subscribers& changes() { return changes_; }
 
   // While `busy` holds, records have been received and not yet acted on. Call BeatSoon at its end.
@@ -88,7 +93,8 @@ class Cluster {
   bool IsInTouch() const;
   bool IsOldestMember() const;
   std::optional<Revision> ReadySince(LeaseId member) const;
-  bool IsLongestReady(LeaseId member) const;
+  bool IsFirstInLine(LeaseId member) const;
+  void GiveWayIfFilesAreMissing();
   bool YieldsToAStranger() const;
   std::string WhyNotServing() const;
 
@@ -104,6 +110,8 @@ class Cluster {
   Signal signal_{executor};
   Subscribers changes_;
   std::function<bool()> busy_ = [] { return false; };
+  std::function<size_t()> peers_called_ = [] { return 0; };
+  Revision gave_way_ = 0;
   std::string peers_digest_;
   int64_t registry_count_ = 0;
   std::string obstacle_;

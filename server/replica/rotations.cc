@@ -41,6 +41,7 @@ SharedRotation RotationOf(const Opened& opened) {
 
 void Rotations::Serve(Node& node) {
   node_ = &node;
+  cluster_.set_peers_called([&node] { return node.peers_called(); });
   SystemRandom()
       .Fill({reinterpret_cast<uint8_t*>(&connection_mask_), sizeof connection_mask_})
       .value();

@@ -14,7 +14,7 @@ class Rotations final : public Replicas {
   void Serve(Node& node);
 
   Status CheckServing() const override { return cluster_.serving() ? Status() : OutOfStep(); }
-  bool starts_rotations() const override { return cluster_.is_oldest(); }
+  bool starts_rotations() const override { return cluster_.starts_rotations(); }
   Revision revision() const override { return cluster_.ledger.revision(); }
   void Commit(const PeerId& peer, Proposal proposal, async::Callback<Status> done) override;
   void TellMaybeRestarted(const PeerId& peer, std::string error) override;
