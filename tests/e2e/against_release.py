@@ -130,8 +130,9 @@ def test_one_rotates_with_the_other_and_again_after_its_restart(mixed):
     wait_for_common_keys(2)
 
 
-def test_one_joins_the_other_and_each_claims_the_instant_keys_of_the_other(mixed):
-    hub, pi = (host.start() for host in mixed)
+@pytest.mark.parametrize("builds", [(RELEASED_BUILD, BUILD), (BUILD, RELEASED_BUILD)])
+def test_one_joins_the_other_and_each_claims_the_instant_keys_of_the_other(new_host, builds):
+    hub, pi = new_host("hub", build=builds[0]).start(), new_host("pi", build=builds[1]).start()
     join(pi, invite(hub, "--instant")["token"])
     wait_for_key(hub, pi)
     for maker, claimer in (pi, hub), (hub, pi):

@@ -3,10 +3,12 @@ pqkx_add_test(simulation_test
   channel.cc
   connection.cc
   faults_test.cc
+  hub.cc
   identity_test.cc
   instant_test.cc
   key_store_test.cc
   links_test.cc
+  members_test.cc
   network.cc
   node_test.cc
   peer_files_test.cc

@@ -22,7 +22,8 @@ Connection::Connection(Network& network, Network::Site& from, Network::Site& to,
       inbound_(std::make_shared<server::InboundConnection>()) {
   inbound_->id = network.NewConnectionId();
   inbound_->source = source;
-  inbound_->opened = directions_[kBob].last_arrival = time().Now();
+  directions_[kBob].last_arrival = time().Now();
+  if (node_) inbound_->opened = node_->Now();
 }
 
 void Connection::Open() {

@@ -10,6 +10,14 @@ using replica::LeaseId;
 using replica::Record;
 using replica::Revision;
 
+namespace {
+
+bool IsPlanted(const std::optional<std::string>& part, const std::string& name) {
+  return part && name.find(*part) != std::string::npos;
+}
+
+}  // namespace
+
 void Machine::OnSooner() {
   const async::Duration wait = std::clamp(NextDue(), Now(), Now() + 1h) - Now();
   timer_.Set(std::max(time_.Now() + wait, resumes_), [this] {
@@ -68,8 +76,9 @@ class PretendEtcd::Client final : public replica::Etcd {
     };
     const auto watcher = std::make_shared<Watcher>(executor_);
     watcher->next = first;
-    const auto deliver = [this, from, end, tell = std::move(tell), &watcher = *watcher] {
-      watcher.broken |= link_.cut;
+    const auto deliver = [this, from, end, tell = std::move(tell), &watcher = *watcher,
+                          era = etcd_.era_] {
+      watcher.broken |= link_.cut || !etcd_.IsStillIn(era);
       if (watcher.broken) return;
       watcher.broken = watcher.next < etcd_.compacted_;
       if (watcher.broken) return tell(Error(Reason::kAborted, "compacted"));
@@ -137,18 +146,19 @@ class PretendEtcd::Client final : public replica::Etcd {
     };
     const auto call = std::make_shared<Call>(executor_);
     const bool late = link_.cut || etcd_.dice_.Percent(link_.loss_percent);
-    etcd_.time_.After(late ? etcd_.dice_.UpTo(2min) : Delay(etcd_, link_),
-                      [&etcd = etcd_, &link = link_, serve, weak = std::weak_ptr(call)] {
-                        if (link.cut) return;
-                        T reply = serve();
-                        if (etcd.dice_.Percent(link.loss_percent)) return;
-                        etcd.time_.After(Delay(etcd, link), [weak, reply] {
-                          if (const auto call = weak.lock()) {
-                            call->reply.emplace(reply);
-                            call->wakeup.Notify();
-                          }
-                        });
-                      });
+    etcd_.time_.After(
+        late ? etcd_.dice_.UpTo(2min) : Delay(etcd_, link_),
+        [&etcd = etcd_, &link = link_, serve, weak = std::weak_ptr(call), era = etcd_.era_] {
+          if (link.cut || !etcd.IsStillIn(era)) return;
+          T reply = serve();
+          if (etcd.dice_.Percent(link.loss_percent)) return;
+          etcd.time_.After(Delay(etcd, link), [weak, reply] {
+            if (const auto call = weak.lock()) {
+              call->reply.emplace(reply);
+              call->wakeup.Notify();
+            }
+          });
+        });
     co_await call->wakeup.Until(executor_.Now() + 1500ms);
     if (call->reply) co_return *std::move(call->reply);
     co_return Error(Reason::kUnavailable, "timed out");
@@ -170,6 +180,32 @@ void PretendEtcd::StretchLeases() {
 size_t PretendEtcd::Count(std::string_view part) const {
   return std::ranges::count_if(
       records_, [&](const auto& entry) { return entry.first.find(part) != std::string::npos; });
+}
+
+std::string PretendEtcd::ValueOf(std::string_view part) const {
+  for (const auto& [name, entry] : records_) {
+    if (name.find(part) != std::string::npos) return entry.first.value;
+  }
+  return "";
+}
+
+void PretendEtcd::Stop() {
+  stopped_ = true;
+  timer_.Cancel();
+}
+
+void PretendEtcd::Start() {
+  stopped_ = false;
+  ++era_;
+  StretchLeases();
+  ExpireLeases();
+}
+
+void PretendEtcd::Replace(Data data, bool bump_revision) {
+  compacted_ = revision_ = bump_revision ? revision_ + 1000 : data.revision;
+  records_ = std::move(data.records);
+  leases_ = std::move(data.leases);
+  history_.clear();
 }
 
 Result<replica::Outcome> PretendEtcd::Run(const replica::Transaction& transaction) {
@@ -195,8 +231,7 @@ Result<replica::Outcome> PretendEtcd::Run(const replica::Transaction& transactio
 
 bool PretendEtcd::Holds(const replica::Condition& condition) const {
   using Kind = replica::Condition::Kind;
-  if (ignores_conditions_of_claims && condition.name.find("/claims/") != std::string::npos)
-    return true;
+  if (IsPlanted(ignores_conditions_on, condition.name)) return true;
   const Record record = Read(condition.name);
   if (condition.kind == Kind::kCreatedAt) return record.created == condition.value;
   if (condition.kind == Kind::kModifiedAt) return record.modified == condition.value;
@@ -212,6 +247,7 @@ Record PretendEtcd::Read(const std::string& name) const {
 void PretendEtcd::Write(const std::vector<replica::Write>& writes) {
   const Revision next = revision_ + 1;
   for (const auto& [name, value, lease] : writes) {
+    if (IsPlanted(drops_writes_to, name)) continue;
     const Record old = Read(name);
     if (!value && records_.erase(name) > 0)
       history_[next].push_back({.name = name, .modified = next});

@@ -17,6 +17,17 @@ class PretendEtcd {
     bool cut = false;
   };
 
+  struct Lease {
+    async::Duration lasts;
+    async::Time ends;
+  };
+
+  struct Data {
+    replica::Revision revision = 1;
+    std::map<std::string, std::pair<replica::Record, replica::LeaseId>> records;
+    std::map<replica::LeaseId, Lease> leases;
+  };
+
   PretendEtcd(PretendTime& time, Dice& dice) : time_(time), dice_(dice) { ExpireLeases(); }
 
   // `link` must outlive the pretend time.
@@ -28,19 +39,26 @@ class PretendEtcd {
   replica::Revision compacted() const { return compacted_; }
   void StretchLeases();
   size_t Count(std::string_view part) const;
+  std::string ValueOf(std::string_view part) const;  // Of the first such record, or empty.
+
+  // Requests and watches from before a stop never come to anything.
+  void Stop();
+  void Start();
+  Data Backup() const { return {revision_, records_, leases_}; }
+  void Replace(Data data, bool bump_revision);
 
   replica::EtcdInfo info{"pretend"};
   bool confines_users = false;  // Under RBAC they have their own names, and no Status or Compact.
-  bool ignores_conditions_of_claims = false;  // A planted fault.
+
+  // Planted faults, for the names that hold these.
+  std::optional<std::string> ignores_conditions_on;
+  std::optional<std::string> drops_writes_to;
 
  private:
   class Client;
-  struct Lease {
-    async::Duration lasts;
-    async::Time ends;
-  };
 
   Result<replica::Outcome> Run(const replica::Transaction& transaction);
+  bool IsStillIn(int era) const { return !stopped_ && era_ == era; }
   bool Holds(const replica::Condition& condition) const;
   replica::Record Read(const std::string& name) const;
   void Write(const std::vector<replica::Write>& writes);
@@ -50,6 +68,8 @@ class PretendEtcd {
   PretendTime& time_;
   Dice& dice_;
   async::Timer timer_{time_};
+  bool stopped_ = false;
+  int era_ = 0;  // Counts its starts.
   replica::Revision revision_ = 1;
   replica::Revision compacted_ = 0;
   std::map<std::string, std::pair<replica::Record, replica::LeaseId>> records_;
@@ -76,6 +96,7 @@ class Machine final : private async::Clock, public async::Executor {
   }
   void Post(async::Job job) override { Defer(std::move(job)); }
   void Pause(async::Duration span) { resumes_ = time_.Now() + span; }
+  bool is_paused() const { return time_.Now() < resumes_; }
 
  private:
   void OnSooner() override;

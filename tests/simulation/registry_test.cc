@@ -8,6 +8,7 @@
 #include "server/replica/replica.h"
 #include "server/store/folder_registry.h"
 #include "server/store/journal_file.h"
+#include "simulation/failing_registry.h"
 #include "simulation/pretend_etcd.h"
 #include "simulation/world.h"
 
@@ -68,6 +69,13 @@ class InEtcd final : public KeptRegistry {
   PretendEtcd etcd_{world.time, world.dice};
   PretendEtcd::Link link_{.longest_delay = 5ms};
   std::list<Life> lives_;
+};
+
+class InMemory final : public KeptRegistry {
+  server::Registry& Start() override { return registry_.emplace(world.time, disk_); }
+
+  FailingRegistry::Disk disk_;
+  std::optional<FailingRegistry> registry_;
 };
 
 class EveryRegistry : public testing::TestWithParam<std::function<KeptRegistry*()>> {
@@ -144,6 +152,7 @@ TEST_P(EveryRegistry, SubscribersHearOfChangesAndNotOfRefusals) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Folders, EveryRegistry, testing::Values([] { return new InFolders; }));
+INSTANTIATE_TEST_SUITE_P(Memory, EveryRegistry, testing::Values([] { return new InMemory; }));
 INSTANTIATE_TEST_SUITE_P(Etcd, EveryRegistry, testing::Values([] { return new InEtcd; }));
 
 TEST(JournalFile, CutAnywhereItHoldsTheRecordsOfSomeCount) {

@@ -1,49 +1,32 @@
-// Replicas' stores on a pretend etcd, each with a clock of its own. tests/e2e has the real etcd.
+// What replicas do with keys, each by a clock of its own. tests/e2e has the real etcd.
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-#include <deque>
-
-#include "simulation/pretend_etcd.h"
+#include "simulation/hub.h"
 
 namespace pqkx::simulation {
 namespace {
 
 using namespace std::chrono_literals;
 
-class Replicas {
+// Their stores are used directly, since thousands of handshakes would be slow.
+class Replicas : public Hub {
  public:
   static constexpr int kCount = 3;
 
-  struct Slot {
-    Slot(PretendTime& time, int number) : machine(time, number * 1000h, number * 200) {}
-
-    Machine machine;
-    PretendEtcd::Link link{.longest_delay = 5ms};
-    std::optional<PretendReplica> replica;
-  };
-
-  explicit Replicas(uint64_t seed = 1) : dice(seed) {
-    for (int number = 0; number < kCount; ++number) slots.emplace_back(time, number);
-    for (int number = 0; number < kCount; ++number) Restart(number);
+  explicit Replicas(uint64_t seed = 1) : Hub(kCount, seed) {
+    SetPeer({.name = "pi"});
     time.RunFor(2s);
-  }
-  ~Replicas() {
-    for (Slot& slot : slots) {
-      slot.replica.reset();
-      slot.link.cut = true;
-    }
   }
 
   void Restart(int number) {
-    Slot& slot = slots[number];
-    slot.replica.emplace(slot.machine, etcd, slot.link, identity_).store.Know({.name = "pi"});
+    machines[number].Kill();
+    machines[number].Start();
   }
 
-  PretendReplica& operator[](int number) { return *slots[number].replica; }
+  replica::Replica& operator[](int number) { return machines[number].replica(); }
 
   server::Key NewKey(int number, async::Duration lifetime) {
-    server::Key key{{}, SecretBytes(32), slots[number].machine.Now() + lifetime};
+    server::Key key{{}, SecretBytes(32), machines[number].machine.Now() + lifetime};
     dice.Fill(key.id.bytes).value();
     dice.Fill(key.secret.Expose()).value();
     return key;
@@ -53,8 +36,8 @@ class Replicas {
     server::Key key = NewKey(number, lifetime);
     const KeyId id = key.id;
     std::optional<Status> stored;
-    (*this)[number].store.Put(peer, "job", std::move(key), quota,
-                              [&](const Status& status) { stored = status; });
+    (*this)[number].store().Put(peer, "job", std::move(key), quota,
+                                [&](const Status& status) { stored = status; });
     time.RunFor(1min, [&] { return stored.has_value(); });
     stored.value().value();
     return id;
@@ -62,25 +45,16 @@ class Replicas {
 
   bool Claims(int number, const KeyId& id) {
     std::optional<bool> claimed;
-    (*this)[number].store.Take(peer, {{id}, "job"},
-                               [&](const auto& keys) { claimed = static_cast<bool>(keys); });
+    (*this)[number].store().Take(peer, {{id}, "job"},
+                                 [&](const auto& keys) { claimed = static_cast<bool>(keys); });
     time.RunFor(1min, [&] { return claimed.has_value(); });
     return claimed.value();
   }
 
-  bool AllServe() {
-    return std::ranges::all_of(slots, [](Slot& slot) { return slot.replica->cluster.serving(); });
-  }
-
-  PretendTime time;
-  Dice dice;
-  PretendEtcd etcd{time, dice};
-  std::deque<Slot> slots;
+  PretendTime& time = world.time;
+  Dice& dice = world.dice;
   const server::PeerId peer = server::PeerIdOf("pi");
   const server::KeyStore::Quota quota{10'000, 10'000};
-
- private:
-  const Identity identity_ = Identity::Generate(dice).value();
 };
 
 TEST(Replicated, AKeyExpiresOnTimeAtEveryClockThoughEtcdKeepsIt) {
@@ -101,33 +75,33 @@ TEST(Replicated, AKeyExpiresOnTimeAtEveryClockThoughEtcdKeepsIt) {
 
 TEST(Replicated, SealingKeysAreReplacedAndKeptOnlyWhileARecordNeedsThem) {
   Replicas replicas;
-  const replica::SealingId first = replicas[0].cluster.ring.current.value();
+  const replica::SealingId first = replicas[0].cluster().ring.current.value();
   const KeyId lasting = replicas.Put(0, 2h);
   replicas.time.RunFor(35min);
   replicas.Restart(2);
   replicas.time.RunFor(10s);
   for (int number = 0; number < Replicas::kCount; ++number) {
-    const replica::KeyRing& ring = replicas[number].cluster.ring;
+    const replica::KeyRing& ring = replicas[number].cluster().ring;
     EXPECT_EQ(ring.keys.size(), 2U);
     EXPECT_TRUE(ring.keys.contains(first) && ring.current != first);
   }
   EXPECT_TRUE(replicas.Claims(2, lasting));
   replicas.time.RunFor(1min);
   for (int number = 0; number < Replicas::kCount; ++number) {
-    EXPECT_FALSE(replicas[number].cluster.ring.keys.contains(first));
+    EXPECT_FALSE(replicas[number].cluster().ring.keys.contains(first));
   }
 }
 
 TEST(Replicated, OneThatWasCutOffWhileTheOthersRestartedBringsTheKeysBack) {
   Replicas replicas;
   const KeyId before = replicas.Put(0, 1h);
-  replicas.slots[0].link.cut = true;
+  replicas.machines[0].etcd_link.cut = true;
   replicas.Restart(1);
   replicas.Restart(2);
   replicas.time.RunFor(20s);
-  EXPECT_FALSE(replicas[0].cluster.serving() || replicas.Claims(1, before));
+  EXPECT_FALSE(replicas[0].cluster().serving() || replicas.Claims(1, before));
   const KeyId meanwhile = replicas.Put(1, 1h);
-  replicas.slots[0].link.cut = false;
+  replicas.machines[0].etcd_link.cut = false;
   replicas.time.RunFor(5s);
   EXPECT_TRUE(replicas.Claims(2, before) && replicas.Claims(0, meanwhile));
 }
@@ -141,30 +115,56 @@ TEST(Replicated, WhenAllRestartTheKeysAreLostAndNewOnesWork) {
   EXPECT_TRUE(replicas.Claims(1, replicas.Put(2, 1h)));
 }
 
+TEST(Replicated, AnotherStartsTheRotationsWhileFilesAreMissingAtTheFirst) {
+  Replicas replicas;
+  Host& sensor = replicas.world.Add("sensor");
+  sensor.SetPeer(replicas.AsCalled());
+  replicas.SetPeer(sensor.AsCalled(120s));
+  const auto leads = [](const HubMachine& each) {
+    return each.replica().cluster().starts_rotations();
+  };
+  for (int trouble = 0; trouble < 2; ++trouble) {
+    HubMachine& first = *std::ranges::find_if(replicas.machines, leads);
+    first.folder.is_missing = true;
+    first.ReadFiles();
+    EXPECT_FALSE(replicas.time.RunFor(
+        10min, [&] { return std::ranges::count_if(replicas.machines, leads) > 1; }));
+    const KeyId id = sensor.RotatingKey("hub").value().id;
+    for (const HubMachine& machine : replicas.machines) {
+      const auto peer = machine.node().FindPeer("sensor");
+      EXPECT_EQ(peer && (*peer)->rotating_key.Is(id), !machine.folder.is_missing);
+    }
+    EXPECT_EQ(sensor.StatusOf("hub").fault, "");
+  }
+  EXPECT_LT(std::ranges::count(replicas.world.log, '\n'), 40);  // They do not take turns.
+}
+
 // Applications put keys, and claim each many times over and for long after, while all else fails.
 class ReplicaTrial {
  public:
   explicit ReplicaTrial(uint64_t seed) : replicas_(seed) {}
 
   std::set<std::string> Run(bool plant_fault = false) {
-    replicas_.etcd.ignores_conditions_of_claims = plant_fault;
+    if (plant_fault) replicas_.etcd.ignores_conditions_on = "/claims/";
     PlantTree();
-    for (auto& slot : replicas_.slots) slot.link = {20ms, 3};
+    for (auto& machine : replicas_.machines) machine.etcd_link = {20ms, 3};
     for (const async::Time end = time_.Now() + 12min; time_.Now() < end;) {
       dice_.Percent(3) ? CauseFault() : UseKeys();
       time_.RunFor(dice_.UpTo(1500ms), [this] {
-        const auto is_oldest = [](const auto& slot) { return slot.replica->cluster.is_oldest(); };
-        if (std::ranges::count_if(replicas_.slots, is_oldest) > 1) broken_.insert("two lead");
+        const auto leads = [](const auto& machine) {
+          return machine.replica().cluster().starts_rotations();
+        };
+        if (std::ranges::count_if(replicas_.machines, leads) > 1) broken_.insert("two lead");
         return false;
       });
     }
-    for (auto& slot : replicas_.slots) slot.link.loss_percent = 0;
+    for (auto& machine : replicas_.machines) machine.etcd_link.loss_percent = 0;
     time_.RunFor(3min);
     if (!replicas_.AllServe()) broken_.insert("one did not recover");
     for (Made& made : made_) {
       Claim(made, "last");
       time_.RunFor(200ms);
-      if (made.claimers.empty() && !made.in_doubt) broken_.insert("lost");
+      if (made.claimers.empty() && !made.unsure) broken_.insert("lost");
     }
     return broken_;
   }
@@ -177,30 +177,31 @@ class ReplicaTrial {
   struct Made {
     server::Key key;
     std::set<std::string> claimers;
-    bool in_doubt = false;  // A claim had no sure answer, and its application gave up.
+    bool unsure = false;  // A claim had no sure answer, and its application gave up.
   };
 
   void PlantTree() {
     TreeRoot root{KeyId{{1, 2, 3, 4}}};
     tree_.emplace(TreeRoot{root.rotation});
-    replicas_[0].store.Plant(replicas_.peer,
-                             {std::move(root), replicas_.slots[0].machine.Now() + 1h},
-                             replicas_.quota, [](const Status& planted) { planted.value(); });
+    replicas_[0].store().Plant(replicas_.peer,
+                               {std::move(root), replicas_.machines[0].machine.Now() + 1h},
+                               replicas_.quota, [](const Status& planted) { planted.value(); });
     time_.RunFor(1s);
   }
 
   void CauseFault() {
     const int number = dice_.Below(Replicas::kCount);
-    auto& slot = replicas_.slots[number];
+    auto& machine = replicas_.machines[number];
     switch (dice_.Below(5)) {
       case 0:  // One always lives.
-        if (replicas_[(number + 1) % Replicas::kCount].cluster.serving()) replicas_.Restart(number);
+        if (replicas_[(number + 1) % Replicas::kCount].cluster().serving())
+          replicas_.Restart(number);
         return;
       case 1:
-        return slot.machine.Pause(dice_.UpTo(40s));
+        return machine.Pause(dice_.UpTo(40s));
       case 2:
-        slot.link.cut = true;
-        return time_.After(dice_.UpTo(40s), [&slot] { slot.link.cut = false; });
+        machine.etcd_link.cut = true;
+        return time_.After(dice_.UpTo(40s), [&machine] { machine.etcd_link.cut = false; });
       case 3:
         return replicas_.etcd.Compact();
       default:
@@ -215,11 +216,11 @@ class ReplicaTrial {
     } else if (dice_.Percent(30) || made_.empty()) {
       const int number = dice_.Below(Replicas::kCount);
       const auto key = std::make_shared<server::Key>(replicas_.NewKey(number, 1h));
-      replicas_[number].store.Put(replicas_.peer, "job",
-                                  {key->id, key->secret.Clone(), key->expires}, replicas_.quota,
-                                  [this, key](const Status& stored) {
-                                    if (stored) made_.push_back({std::move(*key)});
-                                  });
+      replicas_[number].store().Put(replicas_.peer, "job",
+                                    {key->id, key->secret.Clone(), key->expires}, replicas_.quota,
+                                    [this, key](const Status& stored) {
+                                      if (stored) made_.push_back({std::move(*key)});
+                                    });
     } else {
       Made& made = dice_.Percent(40) ? made_.back() : made_[dice_.Below(made_.size())];
       for (int racer = 0; racer < 2; ++racer) Claim(made, std::to_string(++requests_));
@@ -227,12 +228,12 @@ class ReplicaTrial {
   }
 
   void Claim(Made& made, const std::string& request) {
-    replicas_[dice_.Below(Replicas::kCount)].store.Take(
+    replicas_[dice_.Below(Replicas::kCount)].store().Take(
         replicas_.peer, {{made.key.id}, "job", request},
         [this, &made, request, asked = time_.Now()](const auto& keys) {
           if (!keys) {
             const bool sure = keys.error().reason() == Reason::kNotFound;
-            made.in_doubt |= !sure && time_.Now() != asked;
+            made.unsure |= !sure && time_.Now() != asked;
             return;
           }
           made.claimers.insert(request);
@@ -253,8 +254,7 @@ class ReplicaTrial {
 };
 
 TEST(Replicated, NoScheduleOfFaultsDoublesOrLosesAKey) {
-  const char* const asked = std::getenv("PQKX_SIMULATION_SEEDS");
-  for (uint64_t seed = 1; seed <= (asked ? std::stoull(asked) : 5); ++seed) {
+  for (const uint64_t seed : Seeds(5)) {
     ReplicaTrial trial(seed);
     EXPECT_THAT(trial.Run(), testing::IsEmpty()) << "seed " << seed;
     EXPECT_GT(trial.claimed(), 100U);

@@ -51,11 +51,11 @@ class DistantStore final : public server::KeyStore {
   server::MemoryStore store_{world_.time};
 };
 
+}  // namespace
+
 server::AllowList DefaultSchemeOnly() {
   return server::AllowList::Parse("all", {FindKem(kDefaultScheme).value()}).value();
 }
-
-}  // namespace
 
 struct Host::Daemon {
   Daemon(World& world, Host& host)
@@ -161,7 +161,7 @@ void Host::Run(const server::Source& /*source*/, const void* /*caller*/, bool /*
   });
 }
 
-World::~World() {
+void World::End() {
   for (Host& host : hosts) host.Kill();
   time.RunFor(2h);  // Until TCP has given up.
   time.Stop();

@@ -11,6 +11,8 @@ namespace pqkx::simulation {
 // Faults to plant in a host's store, to show that the checks can fail.
 enum class StoreFault { kNone, kAltersKeys, kForgetsClaims, kKeepsKeysTooLong, kDropsTreesEarly };
 
+server::AllowList DefaultSchemeOnly();
+
 class World;
 
 // A machine: its files, which last, and its daemon, which may be killed.
@@ -86,7 +88,10 @@ class Host final : public server::Monitor, public exchange::PublicKeyCache, publ
 class World {
  public:
   explicit World(uint64_t seed = 1) : dice(seed) {}
-  ~World();
+  ~World() { End(); }
+
+  // Kills every host, and runs the last jobs.
+  void End();
 
   // Starts it. With `twin`, it has that host's identity.
   Host& Add(const std::string& name, const Host* twin = nullptr);
