@@ -69,10 +69,10 @@ add_library(pqkx_replica STATIC
   replica/key_sharing.cc
   replica/leases.cc
   replica/ledger.cc
+  replica/mac.cc
   replica/outbox.cc
   replica/pair_records.cc
   replica/rotations.cc
-  replica/signer.cc
   replica/upkeep.cc
   ${etcd}.pb.cc
   ${records}.pb.cc)

@@ -43,7 +43,7 @@ Enroller::Enroller(Node& node, Members& members, Registry& registry,
 }
 
 async::Handle Enroller::Enrol(Applicant applicant, async::Callback<Status> done) {
-  // A stranger must cost the registry nothing.
+  // A caller without a token must cost the registry nothing.
   node_.RefreshPeers("");
   if (const auto invitation = InvitationOf(applicant); !invitation) {
     done(invitation.error());

@@ -36,7 +36,7 @@ void Node::Allow(AllowList allowed) {
 void Node::ChangePeers(const std::vector<std::string>& removed,
                        const std::vector<config::Peer>& changed) {
   if (closed_) return;
-  for (const std::string& name : removed) Discard(name, &KeyStore::Drop);
+  for (const std::string& name : removed) Discard(name, /*everywhere=*/true);
   for (const config::Peer& config : changed) {
     const std::shared_ptr<Peer> old = ServedOrSuspended(config.name);
     if (!old) continue;
@@ -97,15 +97,16 @@ void Node::StopServing(const std::string& name, const Error& why) {
   shared_.peer_changes.Tell(name);
 }
 
-void Node::Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&)) {
+void Node::Discard(const std::string& name, bool everywhere) {
   const std::shared_ptr<Peer> peer = ServedOrSuspended(name);
   if (!peer) return;
-  const bool wipes = discard_keys == &KeyStore::Drop || !environment().replicas;
+  const bool wipes = everywhere || !environment().replicas;
   environment().monitor.Log(Monitor::Level::kInfo, "peer ", name, ": removed, and its keys ",
                             wipes ? "wiped" : "withheld at this replica");
   suspended_.erase(name);
   NoteTakenAway(peer->config());
-  (environment().store.*discard_keys)(PeerIdOf(name));
+  KeyStore& store = environment().store;
+  everywhere ? store.Drop(PeerIdOf(name)) : store.Forget(PeerIdOf(name));
   StopServing(name, Error(Reason::kNotFound, "peer ", Quoted(name), " has been removed"));
   ForgetPublicKeys(peer->config(), nullptr);
 }

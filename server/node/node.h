@@ -37,7 +37,7 @@ class Node {
   bool HoldsKeysOf(std::string_view name) const;
 
   // Like a removal, but it destroys nothing that other replicas share.
-  void Forget(const std::string& name) { Discard(name, &KeyStore::Forget); }
+  void Forget(const std::string& name) { Discard(name, /*everywhere=*/false); }
 
   // `refresh` is called before each use of a peer, with its name if that is known, and may call
   // ChangePeers. So a peer is known once its file is there, and gone once that is.
@@ -104,7 +104,7 @@ class Node {
 
   std::shared_ptr<Peer> ServedOrSuspended(const std::string& name) const;
   void StopServing(const std::string& name, const Error& why);
-  void Discard(const std::string& name, void (KeyStore::*discard_keys)(const PeerId&));
+  void Discard(const std::string& name, bool everywhere);
   void Unindex(const std::shared_ptr<Peer>& peer);
   void ForgetPublicKeys(const config::Peer& old, const config::Peer* next) const;
   void WarnIfRefused(const Peer& peer) const;

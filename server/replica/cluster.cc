@@ -16,7 +16,7 @@ constexpr auto kPauseAfterAFailure = 200ms;
 constexpr auto kIdleWriteEvery = 5s;
 constexpr auto kIdleAfter = 10s;  // By then the beats have made every earlier write void.
 constexpr auto kFilesMayDifferFor = 5s;
-constexpr auto kWitnessLasts = 24h;
+constexpr auto kHeartbeatIsKeptFor = 24h;
 constexpr int kFailuresAtTheStart = 6;
 
 // Long enough for a member that has died to lose its lease, also after an election in etcd.
@@ -43,8 +43,8 @@ Cluster::Cluster(async::Executor& executor, Etcd& etcd, Monitor& monitor, std::s
 Cluster::~Cluster() { tasks.Close(OutOfStep()); }
 
 void Cluster::SetIdentities(const std::vector<Identity>& identities) {
-  const bool first = signer.fingerprints().empty();
-  if (left_ || !signer.SetIdentities(identities)) return;
+  const bool first = mac.fingerprints().empty();
+  if (left_ || !mac.SetIdentities(identities)) return;
   host_is_filed_ = false;
   if (!first) {
     BeatSoon();
@@ -103,7 +103,7 @@ Task<Status> Cluster::Beat() {
   if (!host_is_filed_) PQKX_CO_TRY(co_await FindHost());
   PQKX_CO_TRY(co_await KeepLease());
   if (failures_ > 0 || ledger.is_stale()) {
-    PQKX_CO_TRY(co_await AskWitness());
+    PQKX_CO_TRY(co_await CheckLastHeartbeat());
     PQKX_CO_TRY(co_await ledger.Follow());
   }
   const Result<bool> skip = co_await MaySkipTheWrite();
@@ -112,13 +112,13 @@ Task<Status> Cluster::Beat() {
     serves_until_ = renewed_ + kServesFor;
     co_return Status();
   }
-  const Result<LeaseId> witness_lease = co_await leases.Covering(Now() + kWitnessLasts);
-  if (!witness_lease) co_return witness_lease.error();
+  const Result<LeaseId> kept = co_await leases.Covering(Now() + kHeartbeatIsKeptFor);
+  if (!kept) co_return kept.error();
 
   beat_soon_ = false;
   Transaction beat;
-  beat.conditions.push_back({witness_, Condition::Kind::kModifiedAt, last_beat_});
-  beat.writes.push_back({witness_, "", *witness_lease});
+  beat.conditions.push_back({heartbeat_record_, Condition::Kind::kModifiedAt, last_beat_});
+  beat.writes.push_back({heartbeat_record_, "", *kept});
   beat.writes.push_back({ledger.member(), OwnRecord(), ledger.lease()});
   if (ready_ && !ReadySince(ledger.lease())) {
     beat.writes.push_back({kReady / std::to_string(ledger.lease()), "", ledger.lease()});
@@ -142,7 +142,7 @@ Task<Result<bool>> Cluster::MaySkipTheWrite() {
     co_return false;
   }
   Transaction read;
-  read.reads.push_back(witness_);
+  read.reads.push_back(heartbeat_record_);
   const Result<Outcome> outcome = co_await ledger.Try(read);
   if (!outcome) co_return outcome.error();
   co_return outcome->records.front().modified == last_beat_ &&
@@ -151,9 +151,9 @@ Task<Result<bool>> Cluster::MaySkipTheWrite() {
 
 // Each beat also writes a record that outlasts the lease. A backup lacks the last of those writes,
 // whatever revision it is restored at. So does etcd once the replica has been away for a day.
-Task<Status> Cluster::AskWitness() {
+Task<Status> Cluster::CheckLastHeartbeat() {
   Transaction read;
-  read.reads.push_back(witness_);
+  read.reads.push_back(heartbeat_record_);
   const Result<Outcome> outcome = co_await ledger.Try(read);
   if (!outcome) co_return outcome.error();
   if (outcome->records.front().modified < last_beat_) co_return ledger.GoneBack();
@@ -181,7 +181,7 @@ Task<Status> Cluster::KeepLease() {
   if (!lease) co_return lease.error();
   has_lease_ = true;
   renewed_ = now;
-  if (witness_.empty()) witness_ = kWitnesses / std::to_string(*lease);
+  if (heartbeat_record_.empty()) heartbeat_record_ = kLastHeartbeats / std::to_string(*lease);
   ledger.set_lease(*lease);
   ledger.Invalidate();
   leases.Forget();
@@ -190,7 +190,7 @@ Task<Status> Cluster::KeepLease() {
 
 // Each identity that the host has had, or will have, leads to the same records.
 Task<Status> Cluster::FindHost() {
-  const std::vector<Fingerprint> identities = signer.fingerprints();
+  const std::vector<Fingerprint> identities = mac.fingerprints();
   Transaction read;
   std::ranges::transform(identities, std::back_inserter(read.reads), HostRecord);
   const Result<Outcome> found = co_await etcd_.Run(read);
@@ -201,7 +201,7 @@ Task<Status> Cluster::FindHost() {
   host_problem_.clear();
   for (const Record& record : found->records) {
     file.conditions.push_back(Condition::Unchanged(record.name, &record));
-    const auto verified = signer.Verify(record.name, record.value);
+    const auto verified = mac.Verify(record.name, record.value);
     if (!verified) file.writes.push_back({record.name});
     if (verified && host.empty()) host = verified->body;
     if (verified && host != verified->body) {
@@ -211,14 +211,14 @@ Task<Status> Cluster::FindHost() {
     }
   }
   if (host.empty()) host = identities.front().ToHex().substr(0, 16);
-  for (Write& write : file.writes) write.value = signer.Sign(write.name, host);
+  for (Write& write : file.writes) write.value = mac.Tag(write.name, host);
   if (!file.writes.empty()) {
     const Result<Outcome> filed = co_await etcd_.Run(file);
     if (!filed) co_return filed.error();
     if (!filed->succeeded) co_return Error(Reason::kUnavailable, "another replica is starting");
   }
   host_ = host;
-  host_is_filed_ = identities == signer.fingerprints();
+  host_is_filed_ = identities == mac.fingerprints();
   ledger.set_prefix("pqkx/hosts/" + host_ + "/");
   co_return Status();
 }
@@ -227,14 +227,14 @@ std::string Cluster::OwnRecord() {
   if (!busy_()) applied_ = ledger.revision();
   records::Member said;
   said.set_name(name_);
-  said.set_fingerprint(signer.fingerprints().front().ToHex());
+  said.set_fingerprint(mac.fingerprints().front().ToHex());
   said.set_applied(applied_);
   said.set_peers_digest(peers_digest_);
   said.set_registry_count(registry_count_);
   said.set_peers_called(peers_called_());
   said.set_gave_way(gave_way_);
   sharing_.Describe(said);
-  return signer.Sign(ledger.member(), said.SerializeAsString());
+  return mac.Tag(ledger.member(), said.SerializeAsString());
 }
 
 void Cluster::BeatSoon() {
@@ -278,8 +278,8 @@ void Cluster::ReadMember(const std::string& name) {
   LeaseId lease = 0;
   std::from_chars(text.data(), text.data() + text.size(), lease);
   const Record* const record = ledger.Find(name);
-  const auto verified = record ? signer.Verify(name, record->value) : std::nullopt;
-  strangers_.erase(name);
+  const auto verified = record ? mac.Verify(name, record->value) : std::nullopt;
+  unauthenticated_.erase(name);
   if (records::Member said; verified && said.ParseFromString(verified->body)) {
     sharing_.Hear(said);
     if (said.peers_digest() == peers_digest_ || lease == ledger.lease()) {
@@ -290,14 +290,14 @@ void Cluster::ReadMember(const std::string& name) {
     members_[lease] = {record->created, std::move(said)};
     return;
   }
-  if (record) strangers_[name] = record->created;
+  if (record) unauthenticated_[name] = record->created;
   other_peers_since_.erase(lease);
   if (members_.erase(lease) > 0) changes_.Tell(text);
 }
 
 void Cluster::Update() {
   if (has_lease_ && Has(ledger.lease()) && !ledger.is_stale()) {
-    if (sharing_.Update(members_, IsOldestMember() && !YieldsToAStranger())) BeatSoon();
+    if (sharing_.Update(members_, IsOldestMember() && !YieldsToUnauthenticated())) BeatSoon();
     if (!ready_ && obstacle_.empty() && sharing_.complete() && !busy_() &&
         !members_.at(ledger.lease()).said.held().empty()) {
       ready_ = true;
@@ -324,7 +324,7 @@ void Cluster::TellChanges() {
 }
 
 bool Cluster::IsInTouch() const {
-  return !left_ && Now() < serves_until_ && Has(ledger.lease()) && !YieldsToAStranger();
+  return !left_ && Now() < serves_until_ && Has(ledger.lease()) && !YieldsToUnauthenticated();
 }
 
 bool Cluster::serving() const {
@@ -370,9 +370,9 @@ bool Cluster::IsOldestMember() const {
 }
 
 // Two groups that cannot read each other's records must not both act as the host.
-bool Cluster::YieldsToAStranger() const {
-  if (strangers_.empty() || members_.empty()) return false;
-  return std::ranges::min(std::views::values(strangers_)) <
+bool Cluster::YieldsToUnauthenticated() const {
+  if (unauthenticated_.empty() || members_.empty()) return false;
+  return std::ranges::min(std::views::values(unauthenticated_)) <
          std::ranges::min(std::views::values(members_) | std::views::transform(&Member::joined));
 }
 
@@ -401,7 +401,7 @@ Task<Status> Cluster::Flush() {
 Task<Status> Cluster::AwaitStart() {
   const async::Time patient_until = Now() + kFilesMayDifferFor;  // An import ends by itself.
   const std::function<bool()> settled = [&] {
-    return serving() || failures_ >= kFailuresAtTheStart || YieldsToAStranger() ||
+    return serving() || failures_ >= kFailuresAtTheStart || YieldsToUnauthenticated() ||
            (!obstacle_.empty() && IsInTouch() && Now() > patient_until);
   };
   co_await signal_.Until(settled, Now() + kLongestWaitForAll);
@@ -413,7 +413,7 @@ std::string Cluster::WhyNotServing() const {
   const std::string start = "this replica makes and gives out no keys: ";
   if (left_) return start + left_->message();
   if (!error_.empty()) return start + error_;
-  if (YieldsToAStranger()) return start + "an older one has no identity in common with it";
+  if (YieldsToUnauthenticated()) return start + "an older one has no identity in common with it";
   if (Now() >= serves_until_) return start + "etcd at " + etcd_.endpoint() + " does not answer";
   if (!obstacle_.empty()) return start + obstacle_;
   return start + (busy_() ? "it has yet to save its snapshot of the registry"
@@ -427,7 +427,7 @@ void Cluster::Describe(client::DaemonStatus& status) const {
   if (!serving()) problems.push_back(WhyNotServing());
   upkeep_.AddProblems(problems);
   if (!host_problem_.empty()) problems.push_back(host_problem_);
-  if (!strangers_.empty()) {
+  if (!unauthenticated_.empty()) {
     problems.emplace_back(
         "another replica has no identity in common with this one; give each the same identity "
         "files, and delete an old one only when all have switched");

@@ -22,7 +22,7 @@ class Cluster {
   Cluster(async::Executor& executor, Etcd& etcd, Monitor& monitor, std::string name);
   ~Cluster();
 
-  // As for Signer. The first call starts it.
+  // As for Mac. The first call starts it.
   void SetIdentities(const std::vector<Identity>& identities);
 
   // It serves no more, and ends every task with `why`. `done` follows once the others have been
@@ -68,7 +68,7 @@ class Cluster {
   async::Time Now() const { return executor.Now(); }
 
   async::Executor& executor;
-  Signer signer;
+  Mac mac;
   KeyRing ring;
   Ledger ledger;
   Leases leases;
@@ -80,7 +80,7 @@ class Cluster {
   Task<Status> Beat();
   Task<Status> FindHost();
   Task<Status> KeepLease();
-  Task<Status> AskWitness();
+  Task<Status> CheckLastHeartbeat();
   Task<Result<bool>> MaySkipTheWrite();
   Task<Status> RevokeLease();
   void LoseLease();
@@ -95,13 +95,13 @@ class Cluster {
   std::optional<Revision> ReadySince(LeaseId member) const;
   bool IsFirstInLine(LeaseId member) const;
   void GiveWayIfFilesAreMissing();
-  bool YieldsToAStranger() const;
+  bool YieldsToUnauthenticated() const;
   std::string WhyNotServing() const;
 
   Etcd& etcd_;
   Monitor& monitor_;
   const std::string name_;
-  KeySharing sharing_{executor, ledger, outbox, signer, ring};
+  KeySharing sharing_{executor, ledger, outbox, mac, ring};
   async::Handle following_;
   async::Handle starting_afresh_;
   async::Timer leaving_{executor};
@@ -127,7 +127,7 @@ class Cluster {
   async::Time written_ = async::Time::min();
   async::Time last_news_ = async::Time::min();
   async::Time serves_until_ = async::Time::min();
-  std::string witness_;
+  std::string heartbeat_record_;
   Revision last_beat_ = 0;
   Revision applied_ = 0;
   int failures_ = 0;
@@ -136,7 +136,7 @@ class Cluster {
   std::pair<bool, bool> told_;
 
   Members members_;
-  std::map<std::string, Revision> strangers_;  // Members whose records do not pass.
+  std::map<std::string, Revision> unauthenticated_;  // Members whose records do not pass.
   std::map<LeaseId, async::Time> other_peers_since_;
   Upkeep upkeep_{executor, etcd_, ledger, monitor_};
   Tasks last_task_{executor};

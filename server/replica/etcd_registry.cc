@@ -11,7 +11,7 @@ namespace {
 constexpr auto kLongestChange = std::chrono::seconds(20);
 constexpr std::string_view kUnfinished = " unfinished ";
 
-// "NUMBER MARK" or "NUMBER unfinished MARK". The mark tells one writer's value from another's.
+// "NUMBER WRITER" or "NUMBER unfinished WRITER". WRITER differs for every write.
 const std::string kCount = kFleet / "count";
 
 // The records of the registry are in folders of their own.
@@ -98,17 +98,18 @@ void EtcdRegistry::Follow() {
   const int64_t before = std::exchange(count_, SharedCount().number);
   is_unshared_ = false;
   changes = Adopt(std::move(changes));
-  for (const std::string& name : std::exchange(unread_, {})) SignAgain(name);
+  for (const std::string& name : std::exchange(unread_, {})) TagAgain(name);
   if (!std::exchange(is_saved_, true) || !changes.empty() || count_ != before) {
     snapshot_.Add(std::move(changes), count_);
   }
 }
 
-// A record that gives a right counts only if it is signed. Otherwise the snapshot's text stands.
+// A record that gives a right counts only if its tag is right. Otherwise the snapshot's text
+// stands.
 std::optional<std::string> EtcdRegistry::SharedText(const std::string& name) const {
   const Record* const record = cluster_.ledger.Find(kFleet / name);
   if (record == nullptr) return std::nullopt;
-  if (auto verified = cluster_.signer.Verify(record->name, record->value)) return verified->body;
+  if (auto verified = cluster_.mac.Verify(record->name, record->value)) return verified->body;
   if (const auto held = records().find(name); held != records().end()) return held->second;
   const bool only_takes_away =
       config::kRemoved.Has(name) || config::kRevoked.Has(name) || config::kUses.Has(name);
@@ -116,15 +117,15 @@ std::optional<std::string> EtcdRegistry::SharedText(const std::string& name) con
 }
 
 // So that a record outlasts the identity under which it was written. Its text stays as it is.
-void EtcdRegistry::SignAgain(const std::string& name) {
+void EtcdRegistry::TagAgain(const std::string& name) {
   const auto plan = [this, name]() -> Transaction {
     const Record* const record = cluster_.ledger.Find(kFleet / name);
     if (record == nullptr) return {};
-    const auto verified = cluster_.signer.Verify(record->name, record->value);
+    const auto verified = cluster_.mac.Verify(record->name, record->value);
     const std::optional<std::string> text = SharedText(name);
     if (!text || (verified && verified->lasts)) return {};
     return {{Condition::Unchanged(record->name, record)},
-            {{record->name, cluster_.signer.Sign(record->name, *text)}}};
+            {{record->name, cluster_.mac.Tag(record->name, *text)}}};
   };
   if (!plan().writes.empty()) cluster_.outbox.Add(kFleet / name, plan);
 }
@@ -172,12 +173,12 @@ std::set<std::string> EtcdRegistry::EveryName() const {
 // It holds only if the count is still as the ledger has it.
 Transaction EtcdRegistry::Draft(const RecordChanges& changes, Count count) {
   std::string value = std::to_string(count.number).append(count.whole ? " " : kUnfinished);
-  value += std::to_string(cluster_.ledger.lease()) + "/" + *cluster_.ledger.NewMark().value;
+  value += std::to_string(cluster_.ledger.lease()) + "/" + *cluster_.ledger.NewSyncWrite().value;
   Transaction draft{{Condition::Unchanged(kCount, cluster_.ledger.Find(kCount))},
                     {{kCount, value}}};
   for (const auto& [name, text] : changes) {
     Write& write = draft.writes.emplace_back(Write{kFleet / name});
-    if (text) write.value = cluster_.signer.Sign(write.name, *text);
+    if (text) write.value = cluster_.mac.Tag(write.name, *text);
   }
   return draft;
 }

@@ -43,7 +43,7 @@ class EtcdRegistry final : public Registry {
   void Settle();
   std::string Obstacle();
   void Follow();
-  void SignAgain(const std::string& name);
+  void TagAgain(const std::string& name);
   Count SharedCount() const;
   const records::Member* Furthest() const;
   bool HasAllThatIsUnshared() const;

@@ -91,7 +91,7 @@ void KeySharing::KeepOnlyNeeded(std::map<SealingId, async::Time>& keys) const {
 bool KeySharing::TakeGrants() {
   if (!request_) return false;
   for (const Record& record : ledger_.Under(kGrants.Of(std::to_string(ledger_.lease())))) {
-    const auto verified = signer_.Verify(record.name, record.value);
+    const auto verified = mac_.Verify(record.name, record.value);
     records::Grant grant;
     if (!verified || !grant.ParseFromString(verified->body) ||
         grant.public_key_hash() != HashOf(request_->pair.public_key) ||
@@ -164,7 +164,7 @@ void KeySharing::Answer(LeaseId lease, const records::Member& asker) {
     grant.set_ciphertext(std::string(AsText(shared->ciphertext)));
     grant.set_sealed(std::string(AsText(sealed)));
     return {{{member->name, Condition::Kind::kCreatedAt, member->created}},
-            {{name, signer_.Sign(name, grant.SerializeAsString()), lease}}};
+            {{name, mac_.Tag(name, grant.SerializeAsString()), lease}}};
   });
 }
 
@@ -178,7 +178,7 @@ bool KeySharing::MakeKeyIfDue() {
   SealingId id = 0;
   SystemRandom().Fill(random.Expose()).value();
   SystemRandom().Fill({reinterpret_cast<uint8_t*>(&id), sizeof id}).value();
-  ring_.keys.emplace(id, SealingKey{id, signer_.Mix(random.Expose()), executor_.Now()});
+  ring_.keys.emplace(id, SealingKey{id, mac_.Mix(random.Expose()), executor_.Now()});
   return true;
 }
 

@@ -11,8 +11,8 @@
 #include <set>
 
 #include "server/replica/key_ring.h"
+#include "server/replica/mac.h"
 #include "server/replica/outbox.h"
-#include "server/replica/signer.h"
 
 namespace pqkx::server::replica {
 
@@ -26,9 +26,9 @@ class KeySharing {
  public:
   static constexpr std::chrono::minutes kKeyServesFor{10};
 
-  KeySharing(const async::Executor& executor, Ledger& ledger, Outbox& outbox, const Signer& signer,
+  KeySharing(const async::Executor& executor, Ledger& ledger, Outbox& outbox, const Mac& mac,
              KeyRing& ring)
-      : executor_(executor), ledger_(ledger), outbox_(outbox), signer_(signer), ring_(ring) {}
+      : executor_(executor), ledger_(ledger), outbox_(outbox), mac_(mac), ring_(ring) {}
 
   // For each new record of a member, as it arrives.
   void Hear(const records::Member& said);
@@ -64,7 +64,7 @@ class KeySharing {
   const async::Executor& executor_;
   Ledger& ledger_;
   Outbox& outbox_;
-  const Signer& signer_;
+  const Mac& mac_;
   KeyRing& ring_;
 
   std::set<SealingId> wanted_;

@@ -167,8 +167,8 @@ Task<Result<Outcome>> Ledger::Commit(const Transaction& transaction, Fence fence
   co_return OutOfStep();
 }
 
-Write Ledger::NewMark() {
-  return {kSyncs / std::to_string(lease_), std::to_string(++marks_), lease_};
+Write Ledger::NewSyncWrite() {
+  return {kSyncs / std::to_string(lease_), std::to_string(++sync_writes_), lease_};
 }
 
 void Ledger::set_lease(LeaseId lease) {
@@ -187,9 +187,9 @@ Task<Status> Ledger::Sync() {
   if (syncs_ended_ >= wanted) co_return last_sync_;
 
   ++syncs_started_;
-  Transaction mark;
-  mark.writes.push_back(NewMark());
-  const Result<Outcome> outcome = co_await Commit(mark);
+  Transaction sync;
+  sync.writes.push_back(NewSyncWrite());
+  const Result<Outcome> outcome = co_await Commit(sync);
   last_sync_ = outcome && revision_ >= outcome->revision ? Status() : OutOfStep();
   syncs_ended_ = syncs_started_;
   progress_.Notify();

@@ -62,7 +62,7 @@ class Ledger {
   Task<Status> Sync();
 
   // A watched write that changes nothing of substance, and whose value is new.
-  Write NewMark();
+  Write NewSyncWrite();
 
   // `revision` is that of a change to a watched record.
   Task<bool> CatchUp(Revision revision);
@@ -78,7 +78,7 @@ class Ledger {
   std::string prefix_;
   LeaseId lease_ = 0;
   std::string member_;
-  uint64_t marks_ = 0;
+  uint64_t sync_writes_ = 0;
 
   std::map<std::string, Record, std::less<>> records_;
   Revision revision_ = 0;

@@ -17,18 +17,18 @@ inline constexpr Folder kGrants{"live/grants/"};    // LEASE/LEASE: to whom, and
 inline constexpr Folder kSyncs{"live/syncs/"};      // LEASE
 
 inline constexpr Folder kSealed{"live/sealed/"};
-inline constexpr Folder kKeys{"live/sealed/keys/"};            // PEER/KEY_ID
-inline constexpr Folder kTrees{"live/sealed/trees/"};          // PEER/ROTATION_ID
-inline constexpr Folder kRotations{"live/sealed/rotations/"};  // PEER
-inline constexpr Folder kDoubts{"live/sealed/doubts/"};        // PEER
+inline constexpr Folder kKeys{"live/sealed/keys/"};              // PEER/KEY_ID
+inline constexpr Folder kTrees{"live/sealed/trees/"};            // PEER/ROTATION_ID
+inline constexpr Folder kRotations{"live/sealed/rotations/"};    // PEER
+inline constexpr Folder kMaybeRestarted{"live/sealed/doubts/"};  // PEER
 
 // The registry: its count, and each of its records under the name that config gives it.
 inline constexpr Folder kFleet{"live/fleet/"};
 
 // These are only read by the transactions that write them.
-inline constexpr Folder kClaims{"spent/claims/"};        // PEER/KEY_ID, of an instant key.
-inline constexpr Folder kWitnesses{"spent/witnesses/"};  // A process's first LEASE.
-inline constexpr Folder kLeaves{"spent/leaves/"};        // PEER/ROTATION_ID
+inline constexpr Folder kClaims{"spent/claims/"};             // PEER/KEY_ID, of an instant key.
+inline constexpr Folder kLastHeartbeats{"spent/witnesses/"};  // A process's first LEASE.
+inline constexpr Folder kLeaves{"spent/leaves/"};             // PEER/ROTATION_ID
 
 // The first name after all those that start with `prefix`.
 inline std::string EndOf(std::string prefix) {

@@ -30,7 +30,7 @@ Task<Status> Outbox::Run(std::function<bool()> may_send) {
     if (!all.writes.empty()) {
       // Another replica may make the same first write. This one is ours alone, and gives the watch
       // an event even if the rest are deletions.
-      all.writes.insert(all.writes.begin(), ledger_.NewMark());
+      all.writes.insert(all.writes.begin(), ledger_.NewSyncWrite());
       const Result<Outcome> outcome = co_await ledger_.Commit(all);
       if (!outcome || !outcome->succeeded) {
         const Status synced = co_await ledger_.Sync();

@@ -27,7 +27,7 @@ SharedRotation RotationOf(const Opened& opened) {
   SharedRotation rotation{SessionSecret(std::move(value)), opened.TimeAt(facts.since()),
                           opened.expires()};
   if (facts.from_peer()) {
-    rotation.from_peer = {facts.connection(), {facts.mark().begin(), facts.mark().end()}};
+    rotation.from_peer = {facts.connection(), {facts.boot_id().begin(), facts.boot_id().end()}};
   }
   std::ranges::copy(facts.proved(), rotation.proved.bytes.begin());
   if (secrets.size() > kSecretSize) {
@@ -84,7 +84,7 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
   if (rotation.own_tree) facts.set_tree_expires(draft->key->Offset(rotation.own_tree->expires));
   if (const auto& origin = rotation.from_peer) {
     facts.set_connection(origin->connection ^ connection_mask_);
-    facts.set_mark(std::string(AsText(origin->boot_id)));
+    facts.set_boot_id(std::string(AsText(origin->boot_id)));
   }
   facts.set_writer(cluster_.ledger.lease());
 
@@ -92,7 +92,7 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
   const std::string name = kRotations / peer_name;
   commit.conditions.push_back({name, Condition::Kind::kModifiedBefore, proposal.seen + 1});
   commit.writes.push_back({name, draft->Seal(name, SecretsOf(rotation).Expose()), *lease});
-  commit.writes.push_back({kDoubts / peer_name});
+  commit.writes.push_back({kMaybeRestarted / peer_name});
   const Result<Outcome> outcome = co_await cluster_.ledger.Commit(commit);
   if (!outcome) co_return outcome.error();
   if (outcome->succeeded) co_return Status();
@@ -102,7 +102,7 @@ Task<Status> Rotations::CommitRotation(PeerId peer, Proposal proposal) {
 void Rotations::TellMaybeRestarted(const PeerId& peer, std::string error) {
   if (store_.pairs().NameOf(peer) == nullptr) return;
   const std::string rotation = kRotations / *store_.pairs().NameOf(peer);
-  const std::string name = kDoubts / *store_.pairs().NameOf(peer);
+  const std::string name = kMaybeRestarted / *store_.pairs().NameOf(peer);
   const Condition same = Condition::Unchanged(rotation, cluster_.ledger.Find(rotation));
   cluster_.outbox.Add(
       name, [this, life = store_.pairs().LifeOf(peer), name, same, error = std::move(error)] {
@@ -151,7 +151,7 @@ Task<Result<Leaves>> Rotations::ReserveLeaves(PeerId peer, KeyId rotation, async
 
 void Rotations::OnRecord(const std::string& name) {
   if (kRotations.Has(name)) Show(kRotations.Owner(name));
-  if (kDoubts.Has(name) && cluster_.ledger.Find(name)) Show(kDoubts.Owner(name));
+  if (kMaybeRestarted.Has(name) && cluster_.ledger.Find(name)) Show(kMaybeRestarted.Owner(name));
 }
 
 // A replica that has gone took its streams with it.
@@ -182,7 +182,7 @@ void Rotations::Show(const std::string& name) {
   } else if (!rotation) {
     key.Adopt(std::nullopt, /*from_this_replica=*/false);
   }
-  const std::optional<Opened> notice = store_.pairs().Open(id, ledger.Find(kDoubts / name));
+  const std::optional<Opened> notice = store_.pairs().Open(id, ledger.Find(kMaybeRestarted / name));
   if (notice && notice->facts.writer() != ledger.lease())
     key.HearMaybeRestarted(notice->facts.error());
 }

@@ -322,7 +322,7 @@ TEST_F(Apps, NorItsCallsOrWatches) {
   EXPECT_TRUE(hub_.api().Watch(kBilling, {"sensor", "billing"}));
 }
 
-TEST_F(Apps, TheAuditLogCannotBeForgedOrFloodedByAStranger) {
+TEST_F(Apps, TheAuditLogCannotBeForgedOrFloodedByAnUnauthorizedAccount) {
   std::vector<std::string> lines;
   hub_.node().audit().set_sink([&](const std::string& line) { lines.push_back(line); });
   EXPECT_FALSE(hub_.api().Watch(kOrders, {"x uid=0\n", ""}));

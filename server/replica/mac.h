@@ -7,13 +7,13 @@ namespace pqkx::server::replica {
 
 // Authenticates records with keys that come from the host's identity, and binds each to its name.
 // While the identity changes a replica has several, and any one that two replicas share will do.
-class Signer {
+class Mac {
  public:
   // The first is the one in use. True if that is news.
   bool SetIdentities(const std::vector<Identity>& identities);
   const std::vector<Fingerprint>& fingerprints() const { return fingerprints_; }
 
-  std::string Sign(std::string_view name, std::string body) const;
+  std::string Tag(std::string_view name, std::string body) const;
 
   struct Verified {
     std::string body;

@@ -1,4 +1,4 @@
-#include "server/replica/signer.h"
+#include "server/replica/mac.h"
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ noise::Key TagOf(const noise::Key& key, std::string_view name, std::string_view 
 
 }  // namespace
 
-bool Signer::SetIdentities(const std::vector<Identity>& identities) {
+bool Mac::SetIdentities(const std::vector<Identity>& identities) {
   const std::vector<Fingerprint> before = std::exchange(fingerprints_, {});
   keys_.clear();
   for (const Identity& identity : identities) {
@@ -26,8 +26,8 @@ bool Signer::SetIdentities(const std::vector<Identity>& identities) {
   return fingerprints_ != before;
 }
 
-std::string Signer::Sign(std::string_view name, std::string body) const {
-  records::Signed value;
+std::string Mac::Tag(std::string_view name, std::string body) const {
+  records::Tagged value;
   for (const noise::Key& key : keys_) {
     value.add_tags(std::string(AsText(TagOf(key, name, body).Expose())));
   }
@@ -35,9 +35,8 @@ std::string Signer::Sign(std::string_view name, std::string body) const {
   return value.SerializeAsString();
 }
 
-std::optional<Signer::Verified> Signer::Verify(std::string_view name,
-                                               const std::string& value) const {
-  records::Signed parsed;
+std::optional<Mac::Verified> Mac::Verify(std::string_view name, const std::string& value) const {
+  records::Tagged parsed;
   if (!parsed.ParseFromString(value)) return std::nullopt;
   for (const noise::Key& key : keys_) {
     const noise::Key expected = TagOf(key, name, parsed.body());
@@ -49,7 +48,7 @@ std::optional<Signer::Verified> Signer::Verify(std::string_view name,
   return std::nullopt;
 }
 
-noise::Key Signer::Mix(ByteView random) const {
+noise::Key Mac::Mix(ByteView random) const {
   return noise::HkdfExtract(keys_.front().Expose(), {AsBytes("sealing"), random});
 }
 
