@@ -9,6 +9,7 @@
 #include "pqkx/client/local_client.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/files.h"
+#include "pqkx/config/settings.h"
 
 namespace pqkx::cli {
 namespace {
@@ -70,15 +71,21 @@ bool IsReplica(const config::Paths& paths) {
   if (config::MayExist(paths.replica())) return true;
   // Its state folder may be lost, or out of this program's sight.
   const auto status = client::LocalClient(paths.socket, std::chrono::seconds(5)).GetStatus();
-  return status && status->etcd;
+  if (status) return status->etcd.has_value();
+  const Result<config::Settings> settings = config::LoadSettings(paths);
+  return settings && !settings->etcd.empty();
 }
 
 void LiftRemovals(const config::Paths& paths, const config::SavedPeers& saved) {
   constexpr size_t kMostLiftedAtOnce = 100;  // One transaction holds no more.
   if (!IsReplica(paths)) return;
   const rpc::RegistryClient replica(paths.socket);
+  Result<std::vector<std::string>> listed = replica.ListRemovals();
+  // A replica is given its peers before its first start.
+  const bool is_stopped = !listed && listed.error().reason() == Reason::kUnavailable;
+  if (is_stopped && !config::MayExist(paths.replica())) return;
   config::Records removals;
-  for (std::string& name : FromReplica(paths, replica.ListRemovals())) removals[std::move(name)];
+  for (std::string& name : FromReplica(paths, std::move(listed))) removals[std::move(name)];
   std::vector<std::vector<std::string>> batches;
   for (const config::PeerEdit& edit : saved.edits) {
     for (std::string& removal : config::RemovalsOf(edit.after, removals)) {

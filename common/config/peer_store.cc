@@ -216,7 +216,7 @@ Status RemovePeer(const Paths& paths, std::string_view name) {
   }
   // In this order, so that a hidden file never comes to light.
   const Result<bool> had_joined = RemoveJoinedFile(paths, checked);
-  const Status removed = RemoveFile(PeerPath(paths, checked));
+  Status removed = RemoveFile(PeerPath(paths, checked));
   if (!had_joined) return had_joined.error();
   if (removed || (*had_joined && !MayExist(PeerPath(paths, checked)))) return {};
   if (removed.error().reason() != Reason::kNotFound) return removed;

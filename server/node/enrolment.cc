@@ -42,7 +42,7 @@ Enroller::Enroller(Node& node, Members& members, Registry& registry,
   node.set_registrar(std::bind_front(&Enroller::Enrol, this));
 }
 
-async::Handle Enroller::Enrol(Applicant applicant, async::Callback<Status> done) {
+async::Handle Enroller::Enrol(const Applicant& applicant, async::Callback<Status> done) {
   // A caller without a token must cost the registry nothing.
   node_.RefreshPeers("");
   if (const auto invitation = InvitationOf(applicant); !invitation) {
@@ -166,7 +166,7 @@ Status Enroller::Conclude(const Applicant& applicant, const RecordChanges& tried
     return OwnFault(saved.error());
   }
   // She is a peer even if another replica is slow to say that it knows.
-  if (!saved && !(is_peer && saved.error().reason() == Reason::kDeadlineExceeded)) return saved;
+  if (!saved && (!is_peer || saved.error().reason() != Reason::kDeadlineExceeded)) return saved;
   if (!is_peer) return Error(Reason::kAborted, "this host's peers changed meanwhile; try again");
   if (tried.contains(config::kJoined / applicant.name)) {
     node_.environment().monitor.Log(Monitor::Level::kInfo, "peer ", applicant.name,

@@ -39,7 +39,7 @@ class Enroller {
   std::optional<std::string> Problem() const;
 
  private:
-  async::Handle Enrol(Applicant applicant, async::Callback<Status> done);
+  async::Handle Enrol(const Applicant& applicant, async::Callback<Status> done);
   Result<config::Invitation> InvitationOf(const Applicant& applicant);
   Result<RecordChanges> Judge(const Applicant& applicant);
   Status CheckNewcomer(const Applicant& applicant) const;

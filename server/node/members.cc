@@ -224,6 +224,7 @@ bool Members::Remembers(bool had_joined) const {
 
 std::vector<Error> Members::faults() const {
   std::vector<Error> all;
+  all.reserve(damaged_.size() + void_files_.size() + table_.left_out().size());
   for (const auto& [name, damage] : damaged_) {
     all.emplace_back(damage.reason(), "the record of a peer that joined: ", damage.message());
   }

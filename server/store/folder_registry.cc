@@ -5,7 +5,9 @@
 //   .again   An identity that was a peer already has shown the invitation. It spends no use.
 #include "server/store/folder_registry.h"
 
-#include <algorithm>
+#include <unistd.h>
+
+#include <utility>
 
 #include "common/config/peer_file.h"
 #include "common/config/record_files.h"
@@ -111,7 +113,7 @@ Status FolderRegistry::CheckUses() {
     return Error(Reason::kFailedPrecondition, "the folder ", paths_.invitation_uses().string(),
                  " is missing; put it back or, once its invitations are revoked, make it anew");
   }
-  if (has_uses_) return Checked(config::ListFolder(paths_.invitation_uses()));
+  if (has_uses_ && access(paths_.invitation_uses().c_str(), R_OK | X_OK) == 0) return {};
   const Records uses = PQKX_TRY(config::LoadUses(paths_));
   Adopt({uses.begin(), uses.end()});
   has_uses_ = config::MayExist(paths_.invitation_uses());

@@ -182,6 +182,14 @@ def test_a_command_that_cannot_change_the_registry_changes_no_file(new_host, etc
         link.heal()
 
 
+def test_a_replica_with_no_state_folder_can_be_given_peers_but_removes_none(host, closed_address):
+    host.pqkx("init")
+    (host.dir / "pqkxd.toml").write_text(f'etcd = "http://{closed_address}"')
+    host.pqkx("peer", "add", "a", "--fingerprint", "a" * 64)
+    assert "none answers" in host.pqkx("peer", "remove", "a", status=1).stderr
+    assert (host.dir / "peers/a.toml").exists()
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="switches users")
 def test_the_sockets_group_may_not_change_the_registry(new_host, etcd):
     [replica] = Hub(new_host, etcd.urls, size=1).start()
