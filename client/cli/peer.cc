@@ -8,6 +8,7 @@
 #include "cli/peer_list_file.h"
 #include "output/json.h"
 #include "output/table.h"
+#include "pqkx/client/local_client.h"
 #include "pqkx/config/duration.h"
 #include "pqkx/config/files.h"
 #include "pqkx/config/identity_file.h"
@@ -276,11 +277,14 @@ bool RemoveAtReplicas(const config::Paths& paths, const std::string& name) {
     Note("no replica serves the peer, but its file is left: " + deleted.error().message());
   }
   (void)rpc::RegistryClient(paths.socket).RereadFiles();  // Its faults are those of other files.
-  const auto status = AskDaemon(paths);
-  if (status && !std::ranges::all_of(status->replicas, &client::ReplicaStatus::same_peers)) {
-    Note(
-        "another replica has other peers; if its file of this name states another identity, run "
-        "this there too");
+  // Replicas compare only digests, so any difference may be that name under another identity.
+  const client::DaemonStatus status = client::LocalClient(paths.socket).GetStatus().value();
+  for (const client::ReplicaStatus& replica : status.replicas) {
+    if (replica.same_peers) continue;
+    throw std::runtime_error(fmt::format(
+        "every identity that this replica knew as {} is removed, but {} has other peers, and may "
+        "serve that name under another identity; run this there too",
+        Quoted(name), Quoted(replica.name)));
   }
   return removed || deleted;
 }

@@ -51,6 +51,14 @@ def test_a_name_that_means_another_host_after_a_restart_inherits_no_key(hub, pi,
     assert claims(hub[0], pi, key)
 
 
+def test_a_removal_fails_while_another_replica_serves_the_name_as_another_host(hub, pi):
+    hub[0].pqkx("peer", "set", "pi", "--fingerprint", "a" * 64)
+    assert "under another identity" in hub[0].pqkx("peer", "remove", "pi", status=1).stderr
+    hub[0].pqkx("peer", "remove", "pi", "--if-exists", status=1)
+    hub[1].pqkx("peer", "remove", "pi")
+    assert [peers_of(each) for each in hub] == [[], [], []]
+
+
 def test_wiping_a_replicas_folder_takes_nothing_from_the_others(hub, pi):
     key = new_key(pi, hub, "--fresh")
     (hub[0].dir / "identity.pem").unlink()
