@@ -108,10 +108,11 @@ class ParsedJson::Builder final : public nlohmann::json::json_sax_t, std::stream
   static constexpr size_t kMostValuesInAnItem = 100'000;
 
   // The parser keeps all that it has read since the last string or number, and at a fault copies
-  // that into a message up to 40 times as large. So it is fed in pieces, and cut off.
+  // that into a message up to 40 times as large. So a list, which may be long, is fed in pieces,
+  // and cut off.
   int_type underflow() override {
     constexpr size_t kPiece = size_t{64} << 10;
-    if (++pieces_ > 17) Refuse("has a value, a comment or a gap past the limit of 1 MiB");
+    if (take_ && ++pieces_ > 17) Refuse("has a value, a comment or a gap past the limit of 1 MiB");
     if (!outcome_ || unread_.empty()) return traits_type::eof();
     piece_ = unread_.substr(0, kPiece);
     unread_.remove_prefix(piece_.size());

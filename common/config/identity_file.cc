@@ -102,8 +102,7 @@ Status SaveIdentityAt(const fs::path& path, const Identity& identity) {
   PQKX_TRY(WriteFile(path, text.Expose(), {.inherit_owner = true}));
   // Only a first identity is saved under this name, since a successor is renamed.
   if (path != Paths{path.parent_path()}.identity()) return {};
-  return WriteFile(NewHostMark(path.parent_path()), {},
-                   {.mode = 0644, .replace = true, .inherit_owner = true});
+  return WriteFile(NewHostMark(path.parent_path()), {}, {.replace = true, .inherit_owner = true});
 }
 
 Result<Identity> LoadIdentity(const Paths& paths) { return LoadIdentityAt(paths.identity()); }

@@ -204,7 +204,7 @@ def test_proxy_variables_capture_no_traffic(new_host):
 
 def test_names_resolve_as_the_system_does(new_host):
     alice, bob = new_host("alice").start(), new_host("bob").start()
-    bob.address = f"0x7f000001:{bob.port}"  # 127.0.0.1 to getaddrinfo; unknown to c-ares.
+    bob.address = f"LocalHost:{bob.port}"  # Only in /etc/hosts, and there in lower case.
     alice.add_peer(bob)
     bob.add_peer(alice)
     assert Client(alice.socket).create("bob").id

@@ -287,9 +287,8 @@ def test_in_tls_1_3_the_device_chooses_its_keys_hash(gateway):
     ],
 )
 def test_each_cipher_of_tls_1_2_that_routers_use_works(request, cipher):
-    # Python has the gateway's library, which the openssl on the PATH may not.
+    # Debian's Python has the gateway's library and policy, which the openssl on the PATH may not.
     system = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    system.set_ciphers("DEFAULT")
     if cipher not in [allowed["name"] for allowed in system.get_ciphers()]:
         pytest.skip(f"needs an OpenSSL that allows {cipher}, which a hardened system may leave out")
     gateway = request.getfixturevalue("gateway")
