@@ -9,6 +9,7 @@
 #include "pqkx/catalog.h"
 #include "pqkx/client/connection.h"
 #include "pqkx/client/local_client.h"
+#include "pqkx/handshake.h"
 #include "pqkx/v1/exchange.grpc.pb.h"
 
 namespace pqkx::bench {
@@ -175,6 +176,29 @@ Elapsed Exchange(const Kem& kem) {
   return stopwatch.Read();
 }
 
+// IK's floor: the cryptography alone, on one thread.
+struct InMemory {
+  Elapsed both;
+  Elapsed bob;
+};
+
+InMemory HandshakeInMemory(const Kem* kem, const Identity& hers, const Identity& his) {
+  const Stopwatch stopwatch;
+  Alice alice({.kem = kem, .bob = his.public_identity(), .identity = hers});
+  Bob bob(his, {&kem, 1});
+  const Bytes offer = alice.MakeOffer(SystemRandom()).value();
+  const Stopwatch answering;
+  const Bytes answer = bob.ReceiveOffer({kem->name(), Pattern::kIK, offer}, SystemRandom()).value();
+  const Elapsed answered = answering.Read();
+  alice.ReceiveAnswer(answer).value();
+  const Bytes confirm = alice.MakeConfirm({}).value();
+  const Stopwatch confirming;
+  const Confirmed confirmed = bob.ReceiveConfirm(confirm).value();
+  const Elapsed of_bob = answered + confirming.Read();
+  alice.ReceiveDone(confirmed.done).value();
+  return {stopwatch.Read(), of_bob};
+}
+
 Elapsed WarmHandshake(client::Connection& connection, const client::HandshakeOptions& options) {
   const Stopwatch stopwatch;
   connection.Handshake(options).secret.value();
@@ -207,6 +231,8 @@ void Compete(const client::Address& daemon, const client::Address& bare_server,
                                     .identity = Identity::Generate(SystemRandom()).value()};
   client::HandshakeOptions ik_with_key = ik;
   ik_with_key.bob = bob;
+  const Identity other = Identity::Generate(SystemRandom()).value();
+  const auto in_memory = [&] { return HandshakeInMemory(ik.kem, *ik.identity, other); };
 
   RunContest({{"bare-round-trips", [&] { return bare.TwoRoundTrips(); }},
               {"bare-exchange", [&] { return bare.TwoRoundTripsWithExchange(*nn.kem); }},
@@ -215,6 +241,8 @@ void Compete(const client::Address& daemon, const client::Address& bare_server,
               {"exchange", [&] { return Exchange(*nn.kem); }},
               {"nn-warm", [&] { return WarmHandshake(connection, nn); }},
               {"ik-warm", [&] { return WarmHandshake(connection, ik); }},
+              {"ik-in-memory", [&] { return in_memory().both; }},
+              {"bob-in-memory", [&] { return in_memory().bob; }},
               {"create-key", [&] { return CreateKey(local); }},
               {"ik-cold", [&] { return ColdHandshake(daemon, ik); }},
               {"ik-cold-known-key", [&] { return ColdHandshake(daemon, ik_with_key); }}});
