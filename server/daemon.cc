@@ -9,6 +9,7 @@
 #include "common/config/accounts.h"
 #include "common/config/private_file.h"
 #include "pqkx/config/files.h"
+#include "pqkx/config/identity_file.h"
 #include "pqkx/config/provisional_identity.h"
 #include "server/port/peer_port.h"
 #include "server/rpc/loop.h"
@@ -211,11 +212,13 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
                  options.paths.identity().string(),
                  "; copy it from another replica or, for the first, run `pqkx init`");
   }
-  Identity identity = PQKX_TRY(config::LoadOrCreateProvisionalIdentity(options.paths));
-  PQKX_TRY(config::CheckPrivateToThisUser(options.paths.identity()));
+  PQKX_TRY(config::LoadOrCreateProvisionalIdentity(options.paths));
   spdlog::set_level(spdlog::level::from_str(configuration.settings.log_level));
   auto parts = std::make_unique<Parts>();
   PQKX_TRY(parts->Bind(options.paths, configuration.settings));
+  // A join may replace the identity, and only from now on would it wait for this daemon to follow.
+  Identity identity = PQKX_TRY(config::LoadIdentity(options.paths));
+  PQKX_TRY(config::CheckPrivateToThisUser(options.paths.identity()));
   PQKX_TRY(parts->ChooseStore(options.paths, configuration.settings.etcd));
   parts->Serve(std::move(options), std::move(identity), std::move(configuration));
   if (is_replica) {
