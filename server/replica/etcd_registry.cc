@@ -102,6 +102,17 @@ void EtcdRegistry::Follow() {
   if (!std::exchange(is_saved_, true) || !changes.empty() || count_ != before) {
     snapshot_.Add(std::move(changes), count_);
   }
+  StartCounting();
+}
+
+// Until there is a count, an older backup of an earlier release's records looks as new as they do.
+void EtcdRegistry::StartCounting() {
+  const auto is_due = [this] {
+    return count_ == 1 && cluster_.ledger.Find(kCount) == nullptr && SharedCount().number == 1 &&
+           !cluster_.HasEarlierRelease();
+  };
+  if (!is_due()) return;
+  cluster_.outbox.Add(kCount, [this, is_due] { return is_due() ? Draft({}, {2}) : Transaction(); });
 }
 
 // A record that gives a right counts only if its tag is right. Otherwise the snapshot's text

@@ -43,6 +43,7 @@ class EtcdRegistry final : public Registry {
   void Settle();
   std::string Obstacle();
   void Follow();
+  void StartCounting();
   void TagAgain(const std::string& name);
   Count SharedCount() const;
   const records::Member* Furthest() const;
