@@ -227,6 +227,8 @@ Result<bool> ForgetPeer(const Paths& paths, const std::string& name) {
   const Result<Snapshot> list = LoadJournal(paths.remembered_peers());
   if (!list || !list->records.contains(name)) return false;
   PQKX_TRY(AppendToJournal(paths.remembered_peers(), JournalEntry({{name, std::nullopt}}, 0, 0)));
+  const bool had_joined = list->records.at(name).ends_with(kHadJoined);
+  if (!MayExist(had_joined ? paths.joined_peers() : paths.peers())) return RemovalMayNotLast();
   return true;
 }
 

@@ -69,4 +69,11 @@ struct Snapshot {
 // Ends an entry of the remembered list if the peer had joined, and had no file of the operator's.
 inline constexpr std::string_view kHadJoined = " joined";
 
+// One daemon keeps no record of a removal, which therefore holds only if the file is deleted.
+inline Error RemovalMayNotLast() {
+  return Error(Reason::kFailedPrecondition,
+               "the peer has no keys left, but its folder is missing, and would bring it back; if "
+               "you put that folder back, run this again");
+}
+
 }  // namespace pqkx::config

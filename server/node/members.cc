@@ -195,7 +195,7 @@ void Members::ClearOldNames() {
   for (const auto& [name, since] : suspended_since_) {
     Entry& entry = entries_.at(name);
     if (since > old || !folder_is_sound_ || entry.has_file || node_.HoldsKeysOf(name) ||
-        registry_.records().contains(kJoined / name)) {
+        registry_.records().contains(kJoined / name) || !registry_.CheckRecord(kJoined / name)) {
       continue;
     }
     Remember(name, entry, std::nullopt);
@@ -255,13 +255,16 @@ Result<bool> Members::RemoveAlone(const std::string& name, const async::Job& rea
   applying_ = false;
   Entry& entry = entries_[name];
   const bool stays = entry.has_file || registry_.records().contains(kJoined / name);
+  const bool may_return =
+      entry.remembered &&
+      (entry.remembered->had_joined ? !registry_.CheckRecord(kJoined / name) : !folder_is_sound_);
   if (!stays) {
     Remember(name, entry, std::nullopt);
     node_.ChangePeers({name}, {});
   }
   changed_.insert(name);
   Apply();
-  if (!stays) return was_known;
+  if (!stays) return may_return ? Result<bool>(config::RemovalMayNotLast()) : was_known;
   return Error(Reason::kFailedPrecondition,
                "the daemon still has that peer; run this where its folders are");
 }

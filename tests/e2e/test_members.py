@@ -1,6 +1,8 @@
 """At one daemon, trouble with a file suspends a peer, and only a command destroys."""
 
+import fcntl
 import shutil
+import signal
 
 import pytest
 from fleet import (
@@ -13,7 +15,7 @@ from fleet import (
     start_bound_by_modes,
     suspended,
 )
-from harness import PQKX, wait_until
+from harness import PQKX, PQKXD, wait_until
 from wire import Client, write_settings
 
 
@@ -96,6 +98,24 @@ def test_deleting_a_file_suspends_and_the_command_frees_the_name(hub, pi, new_ho
     join(other, token, "pi")
 
 
+@pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
+@pytest.mark.parametrize("folder", ["peers", "state/peers"])
+def test_a_removal_fails_if_a_missing_folder_could_undo_it(hub, new_host, folder, running):
+    if folder == "peers":
+        hub.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64)
+    else:
+        join(new_host("pi"), invite(hub)["token"])
+    (hub.dir / folder).rename(hub.folder / "away")
+    wait_until(lambda: suspended(hub) == ["pi"] and "is missing" in problems(hub), "the report")
+    if not running:
+        hub.daemon.stop()
+    assert "folder is missing" in hub.pqkx("peer", "remove", "pi", status=1).stderr
+    (hub.folder / "away").rename(hub.dir / folder)
+    if running:
+        wait_until(lambda: "is missing" not in problems(hub), "its return")
+    assert hub.json("peer", "remove", "pi")["changed"]
+
+
 def test_a_watcher_hears_of_a_removal_and_not_of_a_suspension(hub, pi):
     pi.add_peer(hub, "--rotate", "1h", "--replace")
     watch = hub.spawn(PQKX, "key", "watch", "--peer", "pi", "--label", "test")
@@ -106,16 +126,25 @@ def test_a_watcher_hears_of_a_removal_and_not_of_a_suspension(hub, pi):
     assert "suspended" not in hub.daemon.stderr
 
 
-def test_time_clears_a_name_that_has_no_keys(new_host):
-    hub = new_host("hub")
+def test_time_clears_a_name_that_has_no_keys_unless_its_folder_is_missing(new_host):
+    hub, damaged = new_host("hub"), new_host("damaged")
     hub.pqkx("peer", "add", "pi", "--fingerprint", "a" * 64)
-    write_settings(hub, limits={"key_lifetime_seconds": 1})
-    hub.start()
+    for folder in "state/peers", "state/uses":
+        (damaged.dir / folder).mkdir(parents=True)
+    record = f'fingerprint = "{"b" * 64}"\ninvitation = "0123456789abcdef"\n'
+    (damaged.dir / "state/peers/joined.toml").write_text(record)
+    for host in hub, damaged:
+        write_settings(host, limits={"key_lifetime_seconds": 1})
+        host.start()
+    (damaged.dir / "state/peers").rename(damaged.folder / "away")
+    damaged.daemon.wait_for("is suspended")  # So its time runs out first.
     (hub.dir / "peers/pi.toml").unlink()
     hub.daemon.wait_for("is suspended")
     wait_until(lambda: not suspended(hub), "the end of the suspension", pause=0.2)
-    hub.daemon.stop()
-    assert suspended(hub.start()) == []
+    for host in hub, damaged:
+        host.daemon.stop()
+    assert (suspended(hub.start()), suspended(damaged.start())) == ([], ["joined"])
+    assert "state/peers is missing" in check(damaged, 1)
 
 
 def test_a_peer_that_joined_never_shows_through_a_file_that_has_gone(hub, new_host):
@@ -180,3 +209,18 @@ def test_only_a_reload_applies_an_edited_allow(new_host):
     assert "only after a reload" in problems(hub)
     Client(hub.socket).reload()
     assert "ml-kem-768" in hub.json("status")["schemes"]
+
+
+def test_a_daemon_that_starts_during_a_join_takes_the_identity_that_joined(hub, new_host):
+    pi = new_host("pi")
+    provisional = pi.json("init", "--provisional")["fingerprint"]
+    lock = pi.folder / f"{pi.socket}.lock"
+    lock.touch()
+    with lock.open() as leased:  # The daemon's open of it waits until the lease ends.
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        daemon = pi.spawn(PQKXD, "--listen", "off")
+        wait_until(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) == fcntl.F_UNLCK, "the daemon")
+        join(pi, invite(hub)["token"])
+    daemon.wait_for("listening on")
+    assert pi.json("status")["fingerprint"] == pi.json("id")["fingerprint"] != provisional
