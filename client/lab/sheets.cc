@@ -303,7 +303,7 @@ std::string TerminalText(const Sheet& sheet) {
 }
 
 std::string TerminalText(const Run& run) {
-  const auto line = [](std::string text) { return output::Printable(std::move(text)) + '\n'; };
+  const auto line = [](const std::string& text) { return output::Printable(text) + '\n'; };
   std::string text = run.label.empty() ? "" : line(run.label);
   text += line("pqkx " + run.environment.version + " on " + MachineText(run.environment));
   if (run.daemon) text += line("pqkxd " + run.daemon->version + " at " + run.daemon->address);

@@ -78,8 +78,8 @@ fs::path Paths::state() const {
 }
 
 Status CheckTypedPath(std::string_view path) {
-  if (path != "~" && !(path.starts_with('~') && path.find('/') != std::string_view::npos))
-    return {};
+  const bool names_a_home = path == "~" || (path.starts_with('~') && path.find('/') != path.npos);
+  if (!names_a_home) return {};
   return Error(Reason::kInvalidArgument, "no shell has expanded the ~ in ", Quoted(path),
                "; write the home folder in full, or put ./ in front for a folder of that name");
 }
