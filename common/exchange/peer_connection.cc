@@ -150,17 +150,31 @@ void PeerConnection::AwaitPingReply() {
 
 std::optional<PublicIdentity> PeerConnection::FindBob(const Fingerprint& fingerprint,
                                                       const std::optional<Fingerprint>& next) {
-  if (bob_ && (bob_->fingerprint() == fingerprint || bob_->fingerprint() == next)) return bob_;
-  if (next && FindBob(*next)) return bob_;
-  if (options_.public_keys == nullptr) return std::nullopt;
-  auto cached = PublicIdentity::Parse(options_.public_keys->Find(fingerprint), fingerprint);
-  if (!cached) return std::nullopt;
-  return bob_ = *std::move(cached);
+  const async::Time now = executor_.Now();
+  const bool is_busy = now < std::exchange(bob_wanted_, now) + std::chrono::seconds(1);
+  std::optional<PublicIdentity> bob = std::exchange(parsed_bob_, std::nullopt);
+  const auto is_wanted = [&](const Fingerprint& known) {
+    return known == fingerprint || known == next;
+  };
+  if (!bob || !is_wanted(bob->fingerprint())) {
+    const auto use_cached = [&](const Fingerprint& wanted) {
+      if (options_.public_keys == nullptr || is_wanted(Fingerprint::Of(bobs_key_))) return;
+      bobs_key_ = options_.public_keys->Find(wanted);
+    };
+    if (next) use_cached(*next);
+    use_cached(fingerprint);
+    auto parsed = PublicIdentity::Parse(bobs_key_);
+    if (!parsed || !is_wanted(parsed->fingerprint())) return std::nullopt;
+    bob = *std::move(parsed);
+  }
+  if (is_busy) parsed_bob_ = bob;
+  return bob;
 }
 
-void PeerConnection::KeepBob(PublicIdentity bob) {
+void PeerConnection::KeepBob(const PublicIdentity& bob) {
   if (options_.public_keys != nullptr) options_.public_keys->Keep(bob);
-  bob_ = std::move(bob);
+  bobs_key_.assign(bob.bytes().begin(), bob.bytes().end());
+  parsed_bob_.reset();
 }
 
 void PeerConnection::Close() {

@@ -66,7 +66,7 @@ class PeerConnection {
   // host that has switched presents it.
   std::optional<PublicIdentity> FindBob(const Fingerprint& fingerprint,
                                         const std::optional<Fingerprint>& next = {});
-  void KeepBob(PublicIdentity bob);
+  void KeepBob(const PublicIdentity& bob);
 
   // Cancels the calls.
   void Close();
@@ -86,7 +86,10 @@ class PeerConnection {
   std::vector<std::string> try_last_;
   size_t segment_step_ = 0;
   async::Time shrunk_;
-  std::optional<PublicIdentity> bob_;
+  Bytes bobs_key_;
+  std::optional<PublicIdentity>
+      parsed_bob_;  // Six times as large, so kept only between close calls.
+  async::Time bob_wanted_ = async::Time::min();
 
   std::list<Call*> calls_;
   std::weak_ptr<Dialing> dialing_;

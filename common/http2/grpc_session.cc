@@ -2,10 +2,12 @@
 
 #include <malloc.h>
 #include <nghttp2/nghttp2.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <utility>
@@ -23,6 +25,9 @@ constexpr size_t kFramedBytesForEachOverheadByte = 32;  // So DATA frames may be
 
 // More waits in its call, so that no large message is held twice.
 constexpr size_t kMostOutputBytes = 16 << 10;
+
+constexpr size_t kLargestFrame = 16 << 10;
+constexpr int kWritesOfAQuietSecond = 8;  // A rotation on a new connection makes fewer.
 
 // The response header by which Bob says that an Offer has to wait its turn.
 constexpr std::string_view kQueuedHeader = "pqkx-queued";
@@ -49,6 +54,8 @@ Error OutOfRoom() {
 
 // Each takes the session as its last argument.
 struct SessionCallbacks {
+  using Memory = GrpcSession::Memory;
+
   static GrpcSession& Of(void* session) { return *static_cast<GrpcSession*>(session); }
 
   static void* Counted(void* block, void* session) {
@@ -60,14 +67,38 @@ struct SessionCallbacks {
     return Counted(std::calloc(count, size), session);
   }
   static void Free(void* block, void* session) {
-    Of(session).memory_.used -= malloc_usable_size(block);
-    std::free(block);
+    Memory& memory = Of(session).memory_;
+    if (block != nullptr && block == memory.frame_buffer.data()) {
+      memory.used -= memory.frame_buffer.size();
+      munmap(block, std::exchange(memory.frame_buffer, {}).size());
+    } else {
+      memory.used -= malloc_usable_size(block);
+      std::free(block);
+    }
   }
   static void* Realloc(void* block, size_t size, void* session) {
-    const size_t before = malloc_usable_size(block);
-    void* const moved = std::realloc(block, std::max<size_t>(size, 1));
-    if (moved != nullptr) Of(session).memory_.used -= before;
-    return Counted(moved, session);
+    Memory& memory = Of(session).memory_;
+    if (block == nullptr && size >= kLargestFrame && memory.frame_buffer.empty()) {
+      return MapFrameBuffer(memory, size);
+    }
+    void* const moved = Malloc(std::max<size_t>(size, 1), session);
+    if (moved == nullptr || block == nullptr) return moved;
+    const size_t before = block == memory.frame_buffer.data() ? memory.frame_buffer.size()
+                                                              : malloc_usable_size(block);
+    std::memcpy(moved, block, std::min(size, before));
+    Free(block, session);
+    return moved;
+  }
+
+  // A session's first large block has room for the largest frame, and is half of all that it holds.
+  // Pages of its own cost nothing until they are used, and Wrote can give them back.
+  static void* MapFrameBuffer(Memory& memory, size_t size) {
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return nullptr;
+    madvise(pages, size, MADV_NOHUGEPAGE);
+    memory.frame_buffer = {static_cast<uint8_t*>(pages), size};
+    memory.used += size;
+    return pages;
   }
 
   // nghttp2 has read only the frame's own header.
@@ -245,6 +276,7 @@ void GrpcSession::Receive(ByteView bytes, async::Time now) {
   if (failure_) return;
   const auto passed = std::chrono::floor<std::chrono::seconds>(now - allowed_until_);
   allowed_until_ += passed;
+  if (passed.count() > 0) writes_this_second_ = 0;
   Allow(passed.count() * kOverheadBytesASecond);
   allowance_ -= static_cast<int64_t>(bytes.size());
   Check(nghttp2_session_mem_recv(session_, bytes.data(), bytes.size()));
@@ -495,6 +527,12 @@ void GrpcSession::Serialize() {
 void GrpcSession::Wrote(size_t bytes) {
   if (output_.erase(0, bytes).empty()) output_.shrink_to_fit();
   Serialize();
+  // With no output nghttp2 has handed over its last frame, so its buffer holds nothing. Most of a
+  // hub's connections are quiet, and a busy one is spared the system call.
+  if (output_.empty() && !failure_ && writes_this_second_ < kWritesOfAQuietSecond) {
+    ++writes_this_second_;
+    madvise(memory_.frame_buffer.data(), memory_.frame_buffer.size(), MADV_DONTNEED_LOCKED);
+  }
 }
 
 }  // namespace pqkx::http2

@@ -11,6 +11,7 @@
 #include <memory_resource>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -117,6 +118,7 @@ class GrpcSession {
     }
 
     size_t used = 0;
+    std::span<uint8_t> frame_buffer;  // The one block that is not malloc's.
   };
 
   struct Call : CallState {
@@ -168,6 +170,7 @@ class GrpcSession {
   size_t header_bytes_ = 0;
   int64_t allowance_ = kOverheadAllowance;
   async::Time allowed_until_;
+  int writes_this_second_ = 0;
 };
 
 }  // namespace pqkx::http2
