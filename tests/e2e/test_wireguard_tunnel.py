@@ -35,6 +35,11 @@ def plain_tunnel(new_host, kind="wireguard-go"):
     for host, outside, inside in [(hub, HUB, HUB_INSIDE), (pi, PI, PI_INSIDE)]:
         if kind != "kernel":
             host.spawn("wireguard-go", "--foreground", "wg0")
+            # Not by `wg`, which deletes a socket that is bound but does not listen yet.
+            wait_until(
+                lambda h=host: "wg0.sock" in h.run("ss", "-x", "state", "listening").stdout,
+                "wg0's socket",
+            )
         elif host.run("ip", "link", "add", "wg0", "type", "wireguard", status=None).returncode:
             pytest.skip("this kernel has no WireGuard")
         wait_until(lambda h=host: h.run("wg", "show", "wg0", status=None).returncode == 0, "wg0")
