@@ -44,19 +44,26 @@ Error Ledger::GoneBack() {
   return Error(Reason::kFailedPrecondition, "etcd has gone back to an earlier state");
 }
 
-Task<Status> Ledger::Load() {
-  const std::string end = EndOf(prefix_ + (kWatched / ""));
-  std::string from = prefix_ + (kWatched / "");
-  std::map<std::string, Record> loaded;
-  Revision at = 0;
+Task<Result<Page>> Ledger::List(const Folder& folder) {
+  std::string from = prefix_ + (folder / "");
+  const std::string end = EndOf(from);
+  Page all;
   for (bool more = true; more;) {
-    Result<Page> page = co_await etcd_.List(from, end, at);
+    Result<Page> page = co_await etcd_.List(from, end, all.revision);
     if (!page) co_return page.error();
-    if (at == 0) at = page->revision;
+    if (all.revision == 0) all.revision = page->revision;
     more = page->more && !page->records.empty();
     if (more) from = page->records.back().name + '\0';
-    for (Record& record : page->records) loaded[record.name] = std::move(record);
+    std::ranges::move(page->records, std::back_inserter(all.records));
   }
+  co_return all;
+}
+
+Task<Status> Ledger::Load() {
+  Result<Page> all = co_await List(kWatched);
+  if (!all) co_return all.error();
+  std::map<std::string, Record> loaded;
+  for (Record& record : all->records) loaded[record.name] = std::move(record);
 
   std::vector<Record> changes;
   for (const auto& [name, held] : records_) {
@@ -69,7 +76,7 @@ Task<Status> Ledger::Load() {
   }
   for (auto& [name, record] : loaded) changes.push_back(std::move(record));
   stale_ = false;
-  Apply(std::move(changes), at);
+  Apply(std::move(changes), all->revision);
   changes_.Tell("");
   co_return Status();
 }
@@ -171,6 +178,15 @@ Task<Result<Outcome>> Ledger::Commit(const Transaction& transaction, Fence fence
     co_return outcome;
   }
   co_return OutOfStep();
+}
+
+// A replica takes a new lease only once etcd has ended or lost the last.
+std::function<bool()> Ledger::WritesHaveSettled() const {
+  const Record* const member = Find(member_);
+  return [this, name = member_, version = member ? member->version : 0] {
+    const Record* const now = Find(member_);
+    return now && now->version >= (member_ == name ? version : 0) + kBeatsThatAWriteOutlasts;
+  };
 }
 
 Write Ledger::NewSyncWrite() {

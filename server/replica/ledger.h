@@ -28,9 +28,9 @@ class Ledger {
   void Close() { watch_.reset(); }
 
   const Record* Find(std::string_view name) const;
-  auto Under(const std::string& prefix) const {
-    return std::views::values(
-        std::ranges::subrange(records_.lower_bound(prefix), records_.lower_bound(EndOf(prefix))));
+  auto Under(const std::string& prefix, const std::string& from = "") const {
+    return std::views::values(std::ranges::subrange(records_.lower_bound(prefix + from),
+                                                    records_.lower_bound(EndOf(prefix))));
   }
   Revision revision() const { return revision_; }
 
@@ -57,6 +57,12 @@ class Ledger {
   // Tries for some seconds. Success is told from a try that seemed to fail by the first write,
   // whose value must be new. The copy then has what was put, unless the watch is broken.
   Task<Result<Outcome>> Commit(const Transaction& transaction, Fence fence = Fence::kOn);
+
+  // Gives a test of whether each fenced write that has been sent so far is in the copy, or void.
+  std::function<bool()> WritesHaveSettled() const;
+
+  // All of a folder at one revision, watched or not. The names keep the host's prefix.
+  Task<Result<Page>> List(const Folder& folder);
 
   // Of the records in [from, end), watched or not.
   Task<Result<size_t>> Count(const std::string& from, const std::string& end);

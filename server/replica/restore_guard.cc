@@ -1,5 +1,8 @@
 #include "server/replica/restore_guard.h"
 
+#include <algorithm>
+#include <charconv>
+
 namespace pqkx::server::replica {
 namespace {
 
@@ -8,6 +11,15 @@ constexpr std::string_view kLastBeatNote = "last heartbeat";
 // A replica that is away for longer takes etcd for restored. No key may be asked to last so long.
 constexpr std::chrono::days kHeartbeatIsKeptFor{400};
 
+// A backup that has none of them, nor this process's own record, is purged by sealing key alone.
+constexpr size_t kMostEarlierProcesses = 128;
+
+LeaseId ProcessOf(const Record& beat) {
+  LeaseId lease = 0;
+  std::from_chars(&beat.name[beat.name.rfind('/') + 1], beat.name.data() + beat.name.size(), lease);
+  return lease;
+}
+
 }  // namespace
 
 RestoreGuard::RestoreGuard(const async::Executor& executor, Ledger& ledger, Leases& leases,
@@ -15,6 +27,7 @@ RestoreGuard::RestoreGuard(const async::Executor& executor, Ledger& ledger, Leas
     : executor_(executor), ledger_(ledger), leases_(leases), notes_(notes) {
   const ByteView note = notes ? notes->FindNote(kLastBeatNote) : ByteView();
   if (records::LastBeat last; !note.empty() && last.ParseFromArray(note.data(), note.size())) {
+    earlier_ = {last.earlier().begin(), last.earlier().end()};
     last_process_ = std::move(last);
   }
 }
@@ -35,7 +48,7 @@ Task<Status> RestoreGuard::Check() {
 
 Status RestoreGuard::CheckHas(const Record& beat, Revision last) {
   if (beat.modified >= last) return {};
-  purge_up_to_ = beat.modified;
+  beat_in_backup_ = beat.modified;
   return ledger_.GoneBack();
 }
 
@@ -46,6 +59,15 @@ Task<Result<bool>> RestoreGuard::IsQuiet() {
 }
 
 Task<Status> RestoreGuard::AddTo(Transaction& beat) {
+  if (last_beat_ == 0) {
+    Result<Page> beats = co_await ledger_.List(kLastHeartbeats);
+    if (!beats) co_return beats.error();
+    std::ranges::sort(beats->records, std::greater(), &Record::created);
+    earlier_.clear();
+    for (const Record& earlier : beats->records) {
+      if (earlier_.size() < kMostEarlierProcesses) earlier_.insert(ProcessOf(earlier));
+    }
+  }
   const Result<LeaseId> kept = co_await leases_.Covering(executor_.Now() + kHeartbeatIsKeptFor);
   if (!kept) co_return kept.error();
   beat.conditions.push_back({record_, Condition::Kind::kModifiedAt, last_beat_});
@@ -61,6 +83,7 @@ void RestoreGuard::Beaten(Revision revision) {
   records::LastBeat last;
   last.set_name(record_);
   last.set_revision(revision);
+  last.mutable_earlier()->Add(earlier_.begin(), earlier_.end());
   const async::Handle write = std::make_shared<char>();
   writing_ = write;
   notes_->KeepNote(std::string(kLastBeatNote), SecretBytes(AsBytes(last.SerializeAsString())),
@@ -68,17 +91,33 @@ void RestoreGuard::Beaten(Revision revision) {
 }
 
 void RestoreGuard::StartAfresh(std::set<SealingId> keys_from_before) {
+  record_.clear();
   last_beat_ = 0;
   last_process_.reset();
   to_purge_.merge(keys_from_before);
 }
 
+Revision RestoreGuard::FirstAfterRestore(const Page& beats) const {
+  Revision in_backup = *beat_in_backup_;
+  for (const Record& beat : beats.records) {
+    if (earlier_.contains(ProcessOf(beat))) in_backup = std::max(in_backup, beat.created);
+  }
+  Revision first = beats.revision + 1;
+  for (const Record& beat : beats.records) {
+    if (beat.created > in_backup) first = std::min(first, beat.created);
+  }
+  return first;
+}
+
 // It ends before the next beat, so a process that dies meanwhile leaves the next one the same task.
 Task<Status> RestoreGuard::Purge() {
-  if (to_purge_.empty() && purge_up_to_ == 0) co_return Status();
+  if (!beat_in_backup_) co_return Status();
+  const Result<Page> beats = co_await ledger_.List(kLastHeartbeats);
+  if (!beats) co_return beats.error();
+  const Revision first_kept = FirstAfterRestore(*beats);
   std::vector<Transaction> batches;
   for (const Record& record : ledger_.Under(kSealed / "")) {
-    if (record.modified > purge_up_to_ && !to_purge_.contains(KeyRing::IdOf(record))) continue;
+    if (record.modified >= first_kept && !to_purge_.contains(KeyRing::IdOf(record))) continue;
     if (batches.empty() || batches.back().writes.size() == kMostInATransaction) {
       batches.emplace_back();
     }
@@ -93,7 +132,7 @@ Task<Status> RestoreGuard::Purge() {
     }
   }
   to_purge_.clear();
-  purge_up_to_ = 0;
+  beat_in_backup_.reset();
   co_return Status();
 }
 

@@ -14,6 +14,10 @@ namespace pqkx::server::replica {
 // Each beat also writes a record that outlasts the process. A backup lacks the last of those
 // writes, whatever revision it is restored at. The replica's own store has its revision too, so the
 // next process can tell as well.
+//
+// Those records also show where the backup ends. No process writes a key before its first beat, and
+// one that notices starts a new record. So all is the backup's that is older than the first record
+// to be made after the restore.
 class RestoreGuard {
  public:
   RestoreGuard(const async::Executor& executor, Ledger& ledger, Leases& leases, Notes* notes);
@@ -28,14 +32,15 @@ class RestoreGuard {
   Task<Status> AddTo(Transaction& beat);
   void Beaten(Revision revision);
 
-  // etcd has gone back. Purge deletes the records under the sealing keys from before, since a
-  // replica that was already away at the time of the backup cannot tell, and would use them.
+  // etcd has gone back. Purge deletes the backup's records, and any under the sealing keys from
+  // before, since a replica that was already away at the backup cannot tell, and would use them.
   void StartAfresh(std::set<SealingId> keys_from_before);
   Task<Status> Purge();
 
  private:
   Task<Result<Outcome>> Read(const std::string& name);
   Status CheckHas(const Record& beat, Revision last);
+  Revision FirstAfterRestore(const Page& beats) const;
 
   const async::Executor& executor_;
   Ledger& ledger_;
@@ -45,7 +50,8 @@ class RestoreGuard {
   Revision last_beat_ = 0;
   std::optional<records::LastBeat> last_process_;  // Until the first beat.
   std::set<SealingId> to_purge_;
-  Revision purge_up_to_ = 0;  // The backup's last beat. This replica may have wiped older keys.
+  std::optional<Revision> beat_in_backup_;  // Until the purge is done. 0 if the backup has none.
+  std::set<LeaseId> earlier_;               // The newest processes to have begun before this one.
   std::weak_ptr<void> writing_;
 };
 
