@@ -59,6 +59,7 @@ add_library(pqkx_node STATIC
   node/stream_table.cc
   node/waiting_list.cc
   node/tree_rules.cc
+  store/handover.cc
   store/held_trees.cc
   store/local_claims.cc
   store/local_store.cc
@@ -79,6 +80,7 @@ target_link_libraries(pqkx_state PUBLIC pqkx_node SQLite::SQLite3 PRIVATE spdlog
 
 # How replicas act as one host. They see etcd through an interface, and also run in the simulation.
 add_library(pqkx_replica STATIC
+  replica/carrier.cc
   replica/claim_count.cc
   replica/claiming.cc
   replica/cluster.cc

@@ -107,17 +107,23 @@ Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::Sett
                  "this is a replica's folder, so it needs --etcd. To run it alone, stop the other "
                  "replicas, and run `pqkx replica export` here");
   }
+  if (settings.etcd.empty() && config::MayExist(MarkOfKeysInEtcd(paths))) {
+    return Error(Reason::kFailedPrecondition,
+                 "keys may still wait in etcd, and one daemon cannot give them out. Run this as "
+                 "the only replica, with no instant keys, until they are claimed or have expired; "
+                 "or, to give them up, delete ",
+                 MarkOfKeysInEtcd(paths).string());
+  }
   scheduler.emplace(loop, std::min(UsableCores(), kMostWorkers));
   // What a replica's store holds, the others have too.
   const auto witness = settings.etcd.empty() ? paths.state() / "key-store" : "";
   spool.emplace(loop, metrics, paths.spool(), witness, settings.keys_on_disk);
   if (settings.etcd.empty()) return {};
   // Of replicas that share a folder, only the first can open the store.
-  Notes* const notes =
+  LocalStore* const own =
       spool->store().lasts() && spool->store().CheckHealth() ? &spool->store() : nullptr;
   replication =
-      PQKX_TRY(OpenReplica(loop, *scheduler, metrics, paths, settings.etcd, port.address(), notes));
-  spool->store().DropAll();  // What it held alone would be out of date if it ran alone again.
+      PQKX_TRY(OpenReplica(loop, *scheduler, metrics, paths, settings.etcd, port.address(), own));
   return {};
 }
 

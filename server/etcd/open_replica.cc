@@ -21,13 +21,13 @@ class EtcdReplication final : public Replication {
  public:
   EtcdReplication(async::Executor& executor, Workers& workers, Monitor& monitor,
                   config::Paths paths, std::unique_ptr<replica::Etcd> etcd, std::string name,
-                  Notes* notes)
+                  LocalStore* own_store)
       : monitor_(monitor),
         paths_(std::move(paths)),
         snapshot_(executor, workers, monitor, paths_.snapshot()),
         replica_(
             executor, std::move(etcd), monitor, std::move(name), snapshot_,
-            [this] { return ReadFolders(); }, notes) {}
+            [this] { return ReadFolders(); }, own_store) {}
 
   const Status& folders_read() const { return folders_read_; }
 
@@ -37,10 +37,14 @@ class EtcdReplication final : public Replication {
 
   void Serve(Node& node, config::FileFollower& follower, async::Job on_state_lost) override {
     replica_.Serve(node);
-    following_ = cluster_.changes().Add([this](const auto& /*gone*/) { RetireFolders(); });
+    following_ = cluster_.changes().Add([this](const auto& /*gone*/) {
+      MarkKeysInEtcd();
+      RetireFolders();
+    });
     const auto take = [this, on_state_lost](const auto& /*file*/, const auto& text) {
       if (!text && text.error().reason() == Reason::kNotFound) {
         snapshot_.Rewrite();
+        MarkKeysInEtcd();
         on_state_lost();
       }
       return Status();
@@ -66,6 +70,9 @@ class EtcdReplication final : public Replication {
     replica_.registry().Restore(std::move(done));
   }
   void Leave(async::Job done) override {
+    if (cluster_.serving() && cluster_.members().size() == 1 && replica_.store().IsEmpty()) {
+      (void)config::RemoveFile(MarkOfKeysInEtcd(paths_));  // If it stays, it only asks for care.
+    }
     cluster_.Leave(Error(Reason::kUnavailable, "pqkxd is stopping"), std::move(done));
     snapshot_.Close();
   }
@@ -88,6 +95,14 @@ class EtcdReplication final : public Replication {
     // An earlier release kept the invitations of the other replicas apart.
     if (auto others = config::LoadFolderRecords({paths_.replica()})) records->merge(*others);
     return {*std::move(records), is_a_copy};
+  }
+
+  // A state folder that takes no writes is reported for the snapshot.
+  void MarkKeysInEtcd() {
+    const std::filesystem::path mark = MarkOfKeysInEtcd(paths_);
+    if (!cluster_.serving() || config::MayExist(mark) || !config::MakeFolder(paths_.state()))
+      return;
+    (void)config::WriteFile(mark, {}, {.replace = true});
   }
 
   // Once the snapshot has what they had, nobody must take them for the registry. A replica of an
@@ -120,11 +135,12 @@ class EtcdReplication final : public Replication {
 Result<std::unique_ptr<Replication>> OpenReplica(Loop& loop, Workers& workers, Monitor& monitor,
                                                  const config::Paths& paths,
                                                  const config::EtcdUrls& etcd,
-                                                 const std::string& address, Notes* notes) {
+                                                 const std::string& address,
+                                                 LocalStore* own_store) {
   auto client = PQKX_TRY(NewEtcdClient(loop, etcd, paths.etcd_credentials()));
   auto opened = std::make_unique<EtcdReplication>(
       loop, workers, monitor, paths, std::move(client),
-      MachineName() + " " + (address.empty() ? paths.socket.string() : address), notes);
+      MachineName() + " " + (address.empty() ? paths.socket.string() : address), own_store);
   if (const Status& read = opened->folders_read(); !read) {
     return Error(read.error().reason(), "cannot import this hub: ", read.error().message());
   }

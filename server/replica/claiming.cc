@@ -43,6 +43,10 @@ Task<Result<std::vector<Key>>> Claiming::Run() {
     const Result<bool> spent = co_await Spend();
     if (!spent) co_return spent.error();
     if (!*spent) continue;
+    if (const Status served = pairs_.CheckServed(life_); !served) {
+      const Status put_back = co_await PutBack();
+      co_return put_back ? served.error() : put_back.error();
+    }
     std::vector<Key> keys;
     for (Item& item : items_) {
       if (item.state == State::kInstant && cluster_.Now() > item.key.expires + kLatestAfterExpiry) {
@@ -66,6 +70,10 @@ std::vector<std::string> Claiming::TreesClaimedFrom() const {
 // An application takes kNotFound as final, and throws its message away.
 Error Claiming::Explain(const Item& missing) const {
   if (awaits_sealing_key_) return OutOfStep();
+  if (cluster_.AnyIsCarrying()) {
+    return Error(Reason::kUnavailable,
+                 "a replica that was one daemon is still carrying its keys into etcd; try again");
+  }
   if (!lacks_sealing_key_ || !cluster_.lasts())
     return NoSuchKey(missing.key.id, claim_, missing.why);
   return Error(Reason::kUnavailable, "no running replica has the sealing key of key ",
@@ -97,8 +105,9 @@ Claiming::Item Claiming::Judge(const KeyId& id, const Record& record, Opened ope
   return {facts.claimed() ? Item::State::kRepeated : Item::State::kStored,
           {id, std::move(opened.secret), opened.expires()},
           {},
-          record.modified,
-          facts.has_app() ? std::optional(facts.app()) : std::nullopt};
+          record,
+          facts,
+          opened.TimeAt(facts.repeatable_until())};
 }
 
 Claiming::Item Claiming::Derive(const KeyId& id) {
@@ -128,17 +137,43 @@ Claiming::Item Claiming::DeriveFrom(const KeyId& id, const Record& tree, bool is
 
   TreeRoot root{id};  // Only its start counts, which is the rotation's too.
   std::ranges::copy(opened->secret.Expose(), root.secret.Expose().begin());
-  std::optional<SecretBytes> secret = KeyTree(std::move(root)).Peek(id, claim_.label);
+  const std::optional<KeyTree> leaves =
+      facts.in_parts() ? PartFor(id, tree) : std::optional(KeyTree(std::move(root)));
+  if (!leaves) return unknown(Missing::kSpent);
+  std::optional<SecretBytes> secret = leaves->Peek(id, claim_.label);
   if (!secret) return unknown(Missing::kNotValid);
   return {.state = Item::State::kInstant,
           .key = {id, *std::move(secret), expires},
+          .record = {kClaims.Of(peer_name_, id.ToHex())},
           .tree = tree.name,
           .lease = facts.claims_share_lease() ? tree.lease : 0};
 }
 
+// The tree's record has said whose its parts are.
+std::optional<KeyTree> Claiming::PartFor(const KeyId& id, const Record& tree) {
+  const auto parts = cluster_.ledger.Under(PartsOf(tree.name), NameOfLeaf(KeyTree::IndexOf(id)));
+  if (parts.empty()) return std::nullopt;
+  NoteSealingKey(parts.front());
+  const std::optional<Opened> part = cluster_.ring.Open(parts.front());
+  if (!part) return std::nullopt;
+  KeyTree leaves(id, 0);
+  ByteView tops = part->secret.Expose();
+  for (const records::Subtree& subtree : part->facts.subtrees()) {
+    leaves.Restore({subtree.first(), static_cast<int>(subtree.height())},
+                   tops.first(noise::kHashSize));
+    tops = tops.subspan(noise::kHashSize);
+  }
+  if (!leaves.SubtreeOf(KeyTree::IndexOf(id))) return std::nullopt;
+  return leaves;
+}
+
+void Claiming::NoteSealingKey(const Record& record) {
+  awaits_sealing_key_ |= cluster_.Awaits(record);
+  lacks_sealing_key_ |= !cluster_.ring.keys.contains(KeyRing::IdOf(record));
+}
+
 std::optional<Opened> Claiming::Open(const Record* record) {
-  awaits_sealing_key_ |= record != nullptr && cluster_.Awaits(*record);
-  lacks_sealing_key_ |= record != nullptr && !cluster_.ring.keys.contains(KeyRing::IdOf(*record));
+  if (record != nullptr) NoteSealingKey(*record);
   return pairs_.Open(peer_, record);
 }
 
@@ -168,12 +203,16 @@ Task<Result<bool>> Claiming::Spend() {
   }
   Transaction spend;
   for (const Item& item : items_) {
-    if (item.state == Item::State::kRepeated) continue;
-    const bool instant = item.state == Item::State::kInstant;
-    const std::string name = (instant ? kClaims : kKeys).Of(peer_name_, item.key.id.ToHex());
-    spend.conditions.push_back({name, Condition::Kind::kModifiedAt, item.stored});
+    const std::string& name = item.record.name;
+    spend.conditions.push_back(Condition::Unchanged(name, &item.record));
     spend.reads.push_back(name);
-    if (claim_.keep) continue;
+    if (item.state == Item::State::kRepeated) {
+      Result<Write> anew = Reseal(item);
+      if (!anew) co_return anew.error();
+      spend.writes.push_back(*std::move(anew));
+    }
+    if (item.state == Item::State::kRepeated || claim_.keep) continue;
+    const bool instant = item.state == Item::State::kInstant;
     const async::Time now = cluster_.Now();
     const async::Time kept = (instant ? item.key.expires : now) + KeyStore::kRepeatWindow;
     Result<LeaseId> lease = item.lease;
@@ -187,15 +226,50 @@ Task<Result<bool>> Claiming::Spend() {
     facts.set_label(claim_.label);
     facts.set_request_id(claim_.request_id);
     facts.set_repeatable_until(draft->key->Offset(now + KeyStore::kRepeatWindow));
-    if (item.app) facts.set_app(*item.app);
+    if (item.facts.has_app()) facts.set_app(item.facts.app());
     const ByteView secret = claim_.request_id.empty() ? ByteView() : item.key.secret.Expose();
     spend.writes.push_back({name, draft->Seal(name, secret), *lease});
   }
-  if (spend.conditions.empty()) co_return true;
   Result<Outcome> outcome = co_await cluster_.ledger.Commit(spend, Ledger::Fence::kOff);
   if (!outcome) co_return outcome.error();
   Remember(std::move(outcome->records));
+  spent_at_ = outcome->revision;
   co_return outcome->succeeded;
+}
+
+Task<Status> Claiming::PutBack() {
+  // An earlier release repeats a claim without a trace.
+  if (claim_.keep || *life_.deleted ||
+      (!claim_.request_id.empty() && cluster_.HasEarlierRelease())) {
+    co_return Status();
+  }
+  Transaction undo;
+  bool is_watched = false;
+  for (const Item& item : items_) {
+    if (item.state == Item::State::kRepeated) continue;
+    const bool stored = item.state == Item::State::kStored;
+    Result<Write> write = stored ? Reseal(item) : Result<Write>(Write{item.record.name});
+    if (!write) co_return write.error();
+    undo.conditions.push_back({item.record.name, Condition::Kind::kModifiedAt, spent_at_});
+    undo.writes.push_back(*std::move(write));
+    is_watched |= stored;
+  }
+  const Result<Outcome> outcome = co_await cluster_.ledger.Commit(undo, Ledger::Fence::kOff);
+  if (!outcome) co_return outcome.error();
+  // Until then another replica would tell the next claim that the key is spent.
+  if (outcome->succeeded && is_watched) (void)co_await cluster_.AwaitAll(outcome->revision);
+  co_return Status();
+}
+
+// The record as it was found, but under the sealing key in use, since its own may have gone.
+Result<Write> Claiming::Reseal(const Item& item) const {
+  if (!cluster_.ring.current) return OutOfStep();
+  const SealingKey& key = cluster_.ring.keys.at(*cluster_.ring.current);
+  records::Facts facts = item.facts;
+  facts.set_expires(key.Offset(item.key.expires));
+  if (facts.claimed()) facts.set_repeatable_until(key.Offset(item.repeatable_until));
+  const std::string& name = item.record.name;
+  return Write{name, key.Seal(name, facts, item.key.secret.Expose()), item.record.lease};
 }
 
 void Claiming::Remember(std::vector<Record> records) {

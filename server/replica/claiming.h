@@ -9,6 +9,9 @@ namespace pqkx::server::replica {
 // One claim of one or more keys. It works out the keys from this replica's copy, and gives them out
 // only if one transaction then finds them all unclaimed, and leaves the record of a claim for each.
 // That takes the place of a handshake's key, and stands beside the tree of an instant one.
+//
+// If the peer is suspended meanwhile nobody gets the keys, so it puts them back. A repeated claim
+// writes its records anew, so that a key which it gave out at another replica stays spent.
 class Claiming {
  public:
   Claiming(Cluster& cluster, const PairRecords& pairs, ClaimCount& count, const PeerId& peer,
@@ -32,8 +35,9 @@ class Claiming {
     State state = State::kUnknown;
     Key key;
     Missing why = Missing::kNotHeld;  // If it is unknown or refused.
-    Revision stored = 0;
-    std::optional<std::string> app;
+    Record record;                    // The one that the claim writes, as it was found.
+    records::Facts facts;
+    async::Time repeatable_until;
     std::string tree;
     LeaseId lease = 0;  // Of that tree, unless an earlier release planted it.
   };
@@ -42,12 +46,16 @@ class Claiming {
   Item Judge(const KeyId& id, const Record& record, Opened opened) const;
   Item Derive(const KeyId& id);
   Item DeriveFrom(const KeyId& id, const Record& tree, bool is_open_kind);
+  std::optional<KeyTree> PartFor(const KeyId& id, const Record& tree);
   Error Explain(const Item& missing) const;
+  void NoteSealingKey(const Record& record);
   std::optional<Opened> Open(const Record* record);
   const Record* Find(const std::string& name) const;
 
   Task<Status> Learn();
   Task<Result<bool>> Spend();
+  Task<Status> PutBack();
+  Result<Write> Reseal(const Item& item) const;
   void Remember(std::vector<Record> records);
 
   Cluster& cluster_;
@@ -59,6 +67,7 @@ class Claiming {
   std::string peer_name_;
   std::vector<Item> items_;
   std::map<std::string, Record> read_;  // From etcd itself, so newer than the copy may be.
+  Revision spent_at_ = 0;
   bool awaits_sealing_key_ = false;
   bool lacks_sealing_key_ = false;
 };

@@ -211,6 +211,7 @@ std::string Cluster::OwnRecord() {
   said.set_peers_called(peers_called_());
   said.set_gave_way(gave_way_);
   said.set_lasting(notes_ != nullptr);
+  said.set_carrying(carrying_);
   sharing_.Describe(said);
   return mac.Tag(ledger.member(), said.SerializeAsString());
 }
@@ -236,6 +237,15 @@ bool Cluster::lasts() const {
 bool Cluster::HasEarlierRelease() const {
   return std::ranges::any_of(std::views::values(members_),
                              [](const Member& each) { return !each.said.has_registry_count(); });
+}
+
+void Cluster::SetCarrying(bool carrying) {
+  if (std::exchange(carrying_, carrying) != carrying) BeatSoon();
+}
+
+bool Cluster::AnyIsCarrying() const {
+  return carrying_ || std::ranges::any_of(std::views::values(members_),
+                                          [](const Member& each) { return each.said.carrying(); });
 }
 
 void Cluster::set_peers_digest(std::string digest) {

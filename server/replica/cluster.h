@@ -57,6 +57,10 @@ class Cluster {
   const Members& members() const { return members_; }
   bool HasEarlierRelease() const;  // One that keeps no such count.
 
+  // While any replica has keys that are not yet in etcd, none may call a key unknown.
+  void SetCarrying(bool carrying);
+  bool AnyIsCarrying() const;
+
   void set_peers_digest(std::string digest);
   bool PeersAgree() const;  // Every replica has last told of that digest.
 
@@ -122,6 +126,7 @@ class Cluster {
   std::string peers_digest_;
   int64_t registry_count_ = 0;
   std::string obstacle_;
+  bool carrying_ = false;
 
   std::string host_;  // Names its records, and outlasts its identity.
   bool host_is_filed_ = false;

@@ -4,12 +4,15 @@
 
 namespace pqkx::server::replica {
 
-EtcdStore::EtcdStore(Cluster& cluster)
+EtcdStore::EtcdStore(Cluster& cluster, LocalStore* own)
     : cluster_(cluster),
+      carrier_(cluster, pairs_, sweeper_, own),
       following_(cluster.ledger.changes().Add(std::bind_front(&EtcdStore::Recount, this))) {}
 
 void EtcdStore::Know(const config::Peer& peer) {
-  if (!pairs_.Know(peer)) return;
+  const bool is_news = pairs_.Know(peer);
+  carrier_.Know(peer);
+  if (!is_news) return;
   RecountAll(peer.name);
   newly_known_.Tell(peer.name);
 }
@@ -42,6 +45,7 @@ void EtcdStore::Take(const PeerId& peer, Claim claim,
 }
 
 void EtcdStore::Drop(const PeerId& peer) {
+  carrier_.Drop(peer);
   pairs_.Delete(peer);
   Forget(peer);
 }
@@ -59,7 +63,14 @@ KeyStore::TreeCounts EtcdStore::CountTrees(const PeerId& peer) const {
   return found == trees_.end() ? TreeCounts() : found->second;
 }
 
+bool EtcdStore::IsEmpty() const {
+  return std::ranges::all_of(std::array{kKeys, kTrees, kOpenTrees}, [this](const Folder& folder) {
+    return cluster_.ledger.Under(folder / "").empty();
+  });
+}
+
 void EtcdStore::AddProblems(std::vector<std::string>& problems) const {
+  carrier_.AddProblems(problems);
   if (cluster_.Now() < tree_refusal_shown_until_) problems.push_back(tree_refusal_);
   if (!claims_.health()) problems.push_back(claims_.health().error().message());
 }
@@ -153,7 +164,7 @@ void EtcdStore::Recount(const std::string& name) {
                                                   : kTrees)
                                    .Owner(name));
   const std::optional<Opened> opened = pairs_.Open(peer, cluster_.ledger.Find(name));
-  if (!opened || opened->secret.empty()) return;
+  if (!opened || (opened->secret.empty() && !opened->facts.in_parts())) return;
   pairs_.AddFingerprints(peer, name, *opened);
   const records::Facts& facts = opened->facts;
   async::Time until =

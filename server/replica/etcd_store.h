@@ -1,6 +1,7 @@
 #pragma once
 
 #include "server/node/key_counts.h"
+#include "server/replica/carrier.h"
 #include "server/replica/claim_count.h"
 #include "server/replica/shared_trees.h"
 #include "server/replica/tree_sweeper.h"
@@ -11,7 +12,8 @@ namespace pqkx::server::replica {
 // copy, so replicas that write at the same moment can pass one by what they have in flight.
 class EtcdStore final : public KeyStore {
  public:
-  explicit EtcdStore(Cluster& cluster);
+  // `own` is this replica's own store, if that lasts.
+  explicit EtcdStore(Cluster& cluster, LocalStore* own = nullptr);
 
   bool lasts() const override { return cluster_.lasts(); }
   Status CheckHealth() const override { return cluster_.disk_health(); }
@@ -45,7 +47,10 @@ class EtcdStore final : public KeyStore {
 
   ClaimCount& claims() { return claims_; }
 
-  // The limits that have lately refused a tree or a claim.
+  // No key of any peer can be waiting in etcd.
+  bool IsEmpty() const;
+
+  // The limits that have lately refused a tree or a claim, and keys that are not yet in etcd.
   void AddProblems(std::vector<std::string>& problems) const;
 
   // Told the name of a peer whose records may have become readable.
@@ -69,8 +74,9 @@ class EtcdStore final : public KeyStore {
 
   Cluster& cluster_;
   PairRecords pairs_{cluster_};
-  SharedTrees open_trees_{cluster_, pairs_};
   TreeSweeper sweeper_{cluster_};
+  SharedTrees open_trees_{cluster_, pairs_, sweeper_};
+  Carrier carrier_;
   ClaimCount claims_{cluster_};
   async::Handle following_;
   Subscribers newly_known_;

@@ -22,6 +22,7 @@ void PairRecords::Suspend(const PeerId& peer) {
 void PairRecords::Delete(const PeerId& peer) {
   const std::string* const name = NameOf(peer);
   if (name == nullptr) return;
+  *peers_.at(peer).deleted = true;
   Ledger& ledger = cluster_.ledger;
   const auto drop = [&](const Record* record) {
     // A stopped replica may bring back the sealing key of one that no running replica can read.
@@ -92,13 +93,16 @@ bool PairRecords::AddMissing(const PeerId& peer, records::Facts& facts) const {
 PairRecords::Life PairRecords::LifeOf(const PeerId& peer) const {
   const auto known = peers_.find(peer);
   if (known == peers_.end()) return {peer};
-  return {peer, known->second.life, known->second.proved};
+  return {peer, known->second.life, known->second.proved, known->second.deleted};
+}
+
+Status PairRecords::CheckServed(const Life& life) const {
+  if (life.number != 0 && LifeOf(life.peer).number == life.number) return {};
+  return Error(Reason::kUnavailable, "the peer is no longer served");
 }
 
 Status PairRecords::CheckUsable(const Life& life) const {
-  if (!cluster_.serving()) return OutOfStep();
-  if (life.number != 0 && LifeOf(life.peer).number == life.number) return {};
-  return Error(Reason::kNotFound, "the peer is no longer served");
+  return cluster_.serving() ? CheckServed(life) : OutOfStep();
 }
 
 Result<PairRecords::Draft> PairRecords::NewDraft(const Life& life, async::Time expires,

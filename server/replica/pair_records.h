@@ -38,10 +38,14 @@ class PairRecords {
     PeerId peer;
     uint64_t number;
     Fingerprint proved;
+    std::shared_ptr<const bool> deleted;
   };
   Life LifeOf(const PeerId& peer) const;
 
-  // Fails unless the replica serves, and still has the peer.
+  // Fails once the peer is suspended or gone, even if it has come back.
+  Status CheckServed(const Life& life) const;
+
+  // The same, and also unless the replica serves.
   Status CheckUsable(const Life& life) const;
 
   // A record that is about to be written. Take it just before, since it refers to a sealing key.
@@ -63,6 +67,7 @@ class PairRecords {
     Fingerprint proved;
     std::vector<Fingerprint> now;
     std::set<Fingerprint> ever;
+    std::shared_ptr<bool> deleted = std::make_shared<bool>(false);
   };
 
   bool AddMissing(const PeerId& peer, records::Facts& facts) const;

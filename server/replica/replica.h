@@ -11,10 +11,11 @@ class Replica {
  public:
   Replica(async::Executor& executor, std::unique_ptr<Etcd> etcd, Monitor& monitor, std::string name,
           Journal& snapshot, const std::function<EtcdRegistry::Unshared()>& unshared,
-          Notes* notes = nullptr)
+          LocalStore* own_store = nullptr)
       : etcd_(std::move(etcd)),
-        cluster_(executor, *etcd_, monitor, std::move(name), notes),
-        registry_(cluster_, snapshot, unshared) {}
+        cluster_(executor, *etcd_, monitor, std::move(name), own_store),
+        registry_(cluster_, snapshot, unshared),
+        store_(cluster_, own_store) {}
 
   Cluster& cluster() { return cluster_; }
   EtcdRegistry& registry() { return registry_; }
@@ -31,7 +32,7 @@ class Replica {
   const std::unique_ptr<Etcd> etcd_;
   Cluster cluster_;
   EtcdRegistry registry_;
-  EtcdStore store_{cluster_};
+  EtcdStore store_;
   Rotations rotations_{cluster_, store_};
 };
 

@@ -56,7 +56,8 @@ bool SharedTrees::HasTreeLike(const std::string& peer, const KeyId& rotation) co
 Task<Status> SharedTrees::Change(PeerId peer, TreeChange change) {
   const PairRecords::Life life = pairs_.LifeOf(peer);
   PQKX_CO_TRY(pairs_.CheckUsable(life));
-  PQKX_CO_TRY(cluster_.disk_health());  // Before a lease is granted, which nothing would revoke.
+  PQKX_CO_TRY(cluster_.disk_health());
+  const std::string peer_name = *pairs_.NameOf(peer);
   Result<LeaseId> lease = 0;
   if (change.hold) lease = co_await cluster_.leases.Unshared();
   if (!lease) co_return lease.error();
@@ -72,7 +73,12 @@ Task<Status> SharedTrees::Change(PeerId peer, TreeChange change) {
     for (const TreeEnd& ended : change.end) PQKX_TRY(End(life, ended, transaction));
     return change.hold ? Hold(life, *change.hold, *lease, transaction) : Status();
   };
-  co_return co_await Rewrite(life, plan);
+  const Status changed = co_await Rewrite(life, plan);
+  if (change.hold) {
+    sweeper_.RevokeUnlessPlanted(kOpenTrees.Of(peer_name, change.hold->root.rotation.ToHex()),
+                                 *lease);
+  }
+  co_return changed;
 }
 
 Task<Result<LeafBlock>> SharedTrees::Reserve(PeerId peer, TreeName tree, uint32_t count) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "server/replica/pair_records.h"
+#include "server/replica/tree_sweeper.h"
 
 namespace pqkx::server::replica {
 
@@ -9,7 +10,8 @@ namespace pqkx::server::replica {
 // peer's trees has a record apart, which TreeSweeper takes away.
 class SharedTrees {
  public:
-  SharedTrees(Cluster& cluster, PairRecords& pairs) : cluster_(cluster), pairs_(pairs) {}
+  SharedTrees(Cluster& cluster, PairRecords& pairs, TreeSweeper& sweeper)
+      : cluster_(cluster), pairs_(pairs), sweeper_(sweeper) {}
 
   PairTrees Of(const PeerId& peer) const;
 
@@ -46,6 +48,7 @@ class SharedTrees {
 
   Cluster& cluster_;
   PairRecords& pairs_;
+  TreeSweeper& sweeper_;
   std::map<PeerId, View> views_;
 };
 

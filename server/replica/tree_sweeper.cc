@@ -23,6 +23,19 @@ void TreeSweeper::ClaimedFrom(const std::string& tree) {
   found->second.claimed_here = true;
 }
 
+void TreeSweeper::RevokeUnlessPlanted(std::string tree, LeaseId lease) {
+  plantings_.push_back({std::move(tree), lease, cluster_.ledger.WritesHaveSettled()});
+  Start();
+}
+
+void TreeSweeper::FindFailedPlantings() {
+  for (; !plantings_.empty() && plantings_.front().has_settled(); plantings_.pop_front()) {
+    const Planting& planting = plantings_.front();
+    const Record* const tree = cluster_.ledger.Find(planting.tree);
+    if (tree == nullptr || tree->lease != planting.lease) orphans_.insert(planting.lease);
+  }
+}
+
 void TreeSweeper::OnRecord(const std::string& name) {
   if (!kOpenTrees.Has(name)) return;
   const Record* const record = cluster_.ledger.Find(name);
@@ -38,6 +51,10 @@ void TreeSweeper::OnRecord(const std::string& name) {
     tree.used = opened->facts.used();
     tree.goes = tree.used == 0U ? cluster_.Now() : opened->expires() + KeyStore::kRepeatWindow;
   }
+  Start();
+}
+
+void TreeSweeper::Start() {
   if (!std::exchange(running_, true)) cluster_.tasks.Start(Run());
 }
 
@@ -48,10 +65,12 @@ Task<Status> TreeSweeper::Run() {
     for (auto next = trees_.begin(); next != trees_.end() && cluster_.serving();) {
       const std::string name = next->first;
       const Tree& tree = next->second;
-      const bool is_due = tree.goes <= cluster_.Now() || (tree.used && !tree.counted);
+      const bool is_due =
+          std::min(tree.goes, tree.used_up_goes) <= cluster_.Now() || (tree.used && !tree.counted);
       if (is_due && (tree.claimed_here || cluster_.starts_rotations())) (void)co_await Sweep(name);
       next = trees_.upper_bound(name);
     }
+    FindFailedPlantings();
     // Every replica does this, since the one that removed the tree may have stopped.
     while (!orphans_.empty() && cluster_.serving()) {
       const Status revoked = co_await Revoke(*orphans_.begin());
@@ -62,11 +81,7 @@ Task<Status> TreeSweeper::Run() {
 
 Task<Status> TreeSweeper::Sweep(const std::string& name) {
   const Tree tree = trees_.at(name);
-  if (tree.goes <= cluster_.Now()) {
-    PQKX_CO_TRY(co_await Revoke(tree.lease));
-    trees_.erase(name);
-    co_return Status();
-  }
+  if (tree.goes <= cluster_.Now()) co_return co_await Remove(name, tree.lease);
   // The id of a key starts as its tree's does, and goes on with its index.
   const std::string from = kClaims.Of(kOpenTrees.Owner(name), StartOfTree(kOpenTrees.Item(name)));
   const uint32_t last = *tree.used - 1;
@@ -77,10 +92,22 @@ Task<Status> TreeSweeper::Sweep(const std::string& name) {
   const Result<size_t> claimed = co_await cluster_.ledger.Count(from, end);
   const auto now = trees_.find(name);
   if (now == trees_.end()) co_return Status();
-  if (!claimed) now->second.counted = false;
-  if (claimed && *claimed == tree.used) {
-    now->second.goes = std::min(now->second.goes, cluster_.Now() + KeyStore::kRepeatWindow);
+  if (!claimed) {
+    now->second.counted = false;
+    co_return claimed.error();
   }
+  // It counts twice, since a claim that a suspension cut short is taken back.
+  const bool used_up = *claimed == tree.used;
+  now->second.used_up_goes =
+      used_up ? std::min(tree.used_up_goes, cluster_.Now() + KeyStore::kRepeatWindow)
+              : async::kNever;
+  if (!used_up || cluster_.Now() < tree.used_up_goes) co_return Status();
+  co_return co_await Remove(name, tree.lease);
+}
+
+Task<Status> TreeSweeper::Remove(const std::string& name, LeaseId lease) {
+  PQKX_CO_TRY(co_await Revoke(lease));
+  trees_.erase(name);
   co_return Status();
 }
 

@@ -7,6 +7,8 @@
 
 namespace pqkx::server {
 
+struct Handover;
+
 // A LocalStore's copies of the trees from which peers make instant keys. A tree has one record, and
 // one more for each subtree that claims have passed over. So a claim in order rewrites one record,
 // and any other a few small ones.
@@ -27,6 +29,7 @@ class HeldTrees {
   void Hold(const StoredPeer& peer, NewTree tree);
   void End(const StoredPeer& peer, const TreeEnd& end, async::Time now);
   void Drop(const StoredPeer& peer);
+  void CopyTo(Handover& handover, const StoredPeer& peer) const;
 
   // Claims in the order of making always have room, so a store at its limit can be emptied.
   Status CheckRoomToTake(const StoredPeer& peer, const Claim& claim) const;

@@ -6,6 +6,8 @@
 
 namespace pqkx::server {
 
+struct Handover;
+
 // One daemon's keys. It holds them all in memory and decides there, and answers once its disk has
 // caught up. Without a disk it is the store of keys = "memory".
 class LocalStore : public KeyStore, public Notes {
@@ -46,6 +48,7 @@ class LocalStore : public KeyStore, public Notes {
   // The node drops each peer as it closes. After this, that wipes nothing.
   void Close();
   void DropAll();
+  Handover HandOver(const PeerId& peer) const;
   bool Holds(const PeerId& peer) const { return pairs_.contains(peer); }
 
   // As a WriteQueue's.

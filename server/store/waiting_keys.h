@@ -7,6 +7,8 @@
 
 namespace pqkx::server {
 
+struct Handover;
+
 // A LocalStore's whole keys: those that handshakes made, and those kept for a repeated claim.
 class WaitingKeys {
  public:
@@ -29,6 +31,7 @@ class WaitingKeys {
   void Set(const StoredPeer& peer, const KeyId& id, Entry entry);
   void Erase(const StoredPeer& peer, const KeyId& id, Missing fate);
   void Drop(const StoredPeer& peer);
+  void CopyTo(Handover& handover, const StoredPeer& peer) const;
 
   void WipeExpired(async::Time now);
   async::Time NextExpiry() const;

@@ -7,6 +7,7 @@
 
 namespace pqkx::server {
 
+class LocalStore;
 class Loop;
 
 // It lives on the node's executor.
@@ -39,10 +40,16 @@ class Replication {
   virtual void Describe(client::DaemonStatus& status) const = 0;
 };
 
-// `address` is where this replica listens, for its name.
+// One daemon does not start while this file is there. A replica deletes it only if it is the last
+// to stop, and etcd has no key left.
+inline std::filesystem::path MarkOfKeysInEtcd(const config::Paths& paths) {
+  return paths.state() / "keys-in-etcd";
+}
+
+// `address` is where this replica listens, for its name. `own_store` is null unless it lasts.
 Result<std::unique_ptr<Replication>> OpenReplica(Loop& loop, Workers& workers, Monitor& monitor,
                                                  const config::Paths& paths,
                                                  const config::EtcdUrls& etcd,
-                                                 const std::string& address, Notes* notes);
+                                                 const std::string& address, LocalStore* own_store);
 
 }  // namespace pqkx::server

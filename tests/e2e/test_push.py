@@ -230,7 +230,7 @@ def test_replicas_share_one_account_which_an_export_keeps(new_host, etcd):
 
     for each in pi, *hub:
         each.daemon.stop()
-    alone = hub[0]
+    alone = hub[-1]
     alone.pqkx("replica", "export")
     alone.etcd = None
     account = peer_status(alone.start(), "pi")

@@ -21,6 +21,11 @@ pqkx_add_test(simulation_test
   push_faults_test.cc
   push_test.cc
   registry_test.cc
+  replica_carry_test.cc
+  replica_restore_test.cc
+  replica_suspension_test.cc
+  replica_trees_test.cc
+  replica_trials_test.cc
   replicas_test.cc
   rotate_now_test.cc
   rotation_test.cc

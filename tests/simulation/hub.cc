@@ -53,18 +53,19 @@ struct HubMachine::Daemon {
         dialer(world.network.NewDialer(owner.host.name)),
         store(owner.machine) {
     Host& host = owner.host;
-    if (etcd && host.disk.lasts)
-      notes.emplace(owner.machine, host, &host.disk.Mount(), host.disk.Read());
+    if (host.disk.lasts) on_disk.emplace(owner.machine, host, &host.disk.Mount(), host.disk.Read());
     if (etcd) {
       replica.emplace(
           owner.machine, etcd->NewClient(owner.machine, owner.etcd_link), host, host.name,
-          *snapshot, [] { return replica::EtcdRegistry::Unshared(); }, notes ? &*notes : nullptr);
+          *snapshot, [] { return replica::EtcdRegistry::Unshared(); },
+          on_disk ? &*on_disk : nullptr);
     } else {
       own_registry.emplace(owner.machine, owner.records);
     }
+    server::LocalStore& own = on_disk ? *on_disk : store;
     const server::Environment environment{
         owner.machine, host,
-        *dialer,       etcd ? static_cast<server::KeyStore&>(replica->store()) : store,
+        *dialer,       etcd ? static_cast<server::KeyStore&>(replica->store()) : own,
         host,          host,
         world.dice,    etcd ? &replica->replicas() : nullptr};
     api.emplace(node.emplace(environment, host.identity, host.limits, DefaultSchemeOnly()));
@@ -84,7 +85,7 @@ struct HubMachine::Daemon {
   std::unique_ptr<server::Journal> snapshot;
   std::unique_ptr<exchange::Dialer> dialer;
   server::LocalStore store;
-  std::optional<server::LocalStore> notes;
+  std::optional<server::LocalStore> on_disk;
   std::optional<FailingRegistry> own_registry;
   std::optional<replica::Replica> replica;
   std::optional<server::PushSender> pushes;  // The node tells it of its end.

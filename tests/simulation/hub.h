@@ -33,6 +33,7 @@ class HubMachine {
 
   void Start();
   void Kill();
+  void set_etcd(PretendEtcd* etcd) { etcd_ = etcd; }  // While it is down.
   void Pause(async::Duration span);
   bool is_up() const { return daemon_ != nullptr; }
   bool is_running() const { return is_up() && !machine.is_paused(); }

@@ -189,6 +189,11 @@ size_t PretendEtcd::Count(std::string_view part) const {
       records_, [&](const auto& entry) { return entry.first.find(part) != std::string::npos; });
 }
 
+size_t PretendEtcd::LeasesThatNeverEnd() const {
+  return std::ranges::count_if(
+      leases_, [](const auto& entry) { return entry.second.lasts > std::chrono::years(10); });
+}
+
 std::string PretendEtcd::ValueOf(std::string_view part) const {
   for (const auto& [name, entry] : records_) {
     if (name.find(part) != std::string::npos) return entry.first.value;

@@ -39,6 +39,7 @@ class PretendEtcd {
   replica::Revision compacted() const { return compacted_; }
   void StretchLeases();
   size_t Count(std::string_view part) const;
+  size_t LeasesThatNeverEnd() const;
   std::string ValueOf(std::string_view part) const;  // Of the first such record, or empty.
 
   // Requests and watches from before a stop never come to anything.

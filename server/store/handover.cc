@@ -1,0 +1,38 @@
+#include "server/store/handover.h"
+
+#include "server/store/local_store.h"
+
+namespace pqkx::server {
+
+Handover LocalStore::HandOver(const PeerId& peer) const {
+  const Pair* const pair = Find(peer);
+  if (!pair) return {};
+  Handover handover{.used_next = pair->used_next};
+  keys_.CopyTo(handover, pair->peer);
+  held_.CopyTo(handover, pair->peer);
+  return handover;
+}
+
+void WaitingKeys::CopyTo(Handover& handover, const StoredPeer& peer) const {
+  for (auto at = keys_.lower_bound({peer.name, KeyId()});
+       at != keys_.end() && at->first.first == peer.name; ++at) {
+    const Entry& entry = at->second.entry;
+    handover.keys.emplace_back(at->first.second,
+                               Entry{entry.label, entry.secret.Clone(), entry.expires, entry.app,
+                                     entry.claimed_by, entry.wiped_at});
+  }
+}
+
+void HeldTrees::CopyTo(Handover& handover, const StoredPeer& peer) const {
+  for (auto at = trees_.lower_bound({peer.name, KeyId()});
+       at != trees_.end() && at->first.first == peer.name; ++at) {
+    const Held& held = at->second;
+    Handover::Tree tree{held.tree_name, held.claim_window, held.expires};
+    held.tree.Expose(0, KeyTree::kLeaves, [&](KeyTree::Span span, ByteView top) {
+      tree.subtrees.push_back({span, SecretBytes(top)});
+    });
+    handover.trees.push_back(std::move(tree));
+  }
+}
+
+}  // namespace pqkx::server
