@@ -73,11 +73,12 @@ class KeyBatch : public std::enable_shared_from_this<KeyBatch> {
           {*std::move(instant), /*attempts=*/0, /*instant=*/true, peer_->instant_keys.KeysLast()});
     }
     if (peer_->config().endpoints.empty()) {
-      return Finish(Error(Reason::kFailedPrecondition, "peer ", Quoted(peer_->config().name),
-                          " has no endpoint, so this host cannot call it, and ",
-                          instant.error().message(),
-                          "; give it one, create the key there and claim it here, or set --instant "
-                          "and --claim-window there"));
+      return Finish(Error(
+          Reason::kFailedPrecondition, "peer ", Quoted(peer_->config().name),
+          " has no endpoint, so this host cannot call it, and ", instant.error().message(),
+          fresh_ ? "; give it one, or create the key there and claim it here"
+                 : "; give it one, create the key there and claim it here, or set --instant and "
+                   "--claim-window there"));
     }
     const exchange::Limit limit{
         .hard = std::clamp<async::Duration>(

@@ -37,6 +37,8 @@ TEST_F(Instant, NothingChangesForAPairThatDidNotAsk) {
 
 TEST_F(Instant, FreshInsistsOnAHandshake) {
   PairForInstantKeys(120s);
+  EXPECT_THAT(CreateOn(hub_, 0s, /*fresh=*/true).error().message(),
+              testing::AllOf(HasSubstr("no endpoint"), testing::Not(HasSubstr("--instant"))));
   const auto fresh = CreateOn(sensor_, 0s, /*fresh=*/true).value();
   EXPECT_TRUE(!fresh.instant && Claims(hub_, fresh));
   EXPECT_THAT(CreateOn(hub_, 0s, /*fresh=*/true).error().message(), HasSubstr("needs a handshake"));
