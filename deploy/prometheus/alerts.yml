@@ -55,12 +55,6 @@ groups:
         annotations:
           summary: "pqkxd keeps refusing callers for a limit: {{ $labels.reason }}"
 
-      - alert: PqkxInstantKeysDropped
-        expr: increase(pqkx_instant_dropped_total[15m]) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: "Keys from {{ $labels.peer }} were dropped for a limit, and cannot be claimed"
-
       - alert: PqkxPeersSuspended
         expr: pqkx_suspended_peers > 0
         for: 15m

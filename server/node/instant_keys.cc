@@ -67,7 +67,7 @@ void InstantKeys::ReserveLeaves(async::Callback<Status> done) {
 
 client::InstantKeyStatus InstantKeys::GetStatus() const {
   const KeyStore::TreeCounts trees = peer_.environment_.store.CountTrees(peer_.id_);
-  return {Lifetime(), made_, trees.claimed, trees.held, trees.dropped};
+  return {Lifetime(), made_, trees.claimed, trees.held};
 }
 
 }  // namespace pqkx::server

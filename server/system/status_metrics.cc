@@ -22,7 +22,7 @@ Sample Flag(bool set) { return set ? 1 : 0; }
 // A pair that does without instant keys has none of their series.
 Sample OfInstantKeys(const PeerStatus& peer, double value) {
   const client::InstantKeyStatus& keys = peer.instant_keys;
-  const bool used = peer.instant || keys.held + keys.made + keys.claimed + keys.dropped > 0;
+  const bool used = peer.instant || keys.held + keys.made + keys.claimed > 0;
   return used ? Sample(value) : Sample();
 }
 
@@ -64,7 +64,7 @@ constexpr auto kPeerSeries = std::to_array<PeerSeries>({
     {"pqkx_instant_claimed_total", "Instant keys of the peer's that were claimed here",
      [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.claimed); },
      MetricType::Counter},
-    {"pqkx_instant_dropped_total", "Trees and runs of keys that were dropped for a limit",
+    {"pqkx_instant_dropped_total", "Always 0, since limits refuse keys and drop none",
      [](const PeerStatus& peer) { return OfInstantKeys(peer, peer.instant_keys.dropped); },
      MetricType::Counter},
     {"pqkx_peer_switched", "1 once the peer uses its next identity; absent if it has none",

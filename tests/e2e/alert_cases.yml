@@ -97,19 +97,6 @@ tests:
             exp_annotations:
               summary: "pqkxd keeps refusing callers for a limit: too_many_connections"
 
-  - name: instant keys that were dropped lately, but not long ago
-    interval: 1m
-    input_series:
-      - { series: 'pqkx_instant_dropped_total{peer="lately"}', values: 0x18 3x2 }
-      - { series: 'pqkx_instant_dropped_total{peer="once"}', values: 0 3x20 }
-    alert_rule_test:
-      - alertname: PqkxInstantKeysDropped
-        eval_time: 20m
-        exp_alerts:
-          - exp_labels: { severity: warning, peer: lately }
-            exp_annotations:
-              summary: "Keys from lately were dropped for a limit, and cannot be claimed"
-
   - name: a fleet that needs its operator, but not for what passes by itself
     interval: 5m
     input_series:
