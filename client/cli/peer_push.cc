@@ -69,7 +69,7 @@ void SendPush(const config::Paths& paths, const std::vector<client::PeerStatus>&
 // Who has answered what. A peer that is no longer served stays as it was.
 class PushProgress {
  public:
-  explicit PushProgress(const std::vector<client::PeerStatus>& peers) {
+  PushProgress(const std::vector<client::PeerStatus>& peers, bool is_bare) : is_bare_(is_bare) {
     for (const client::PeerStatus& peer : peers) peers_.emplace(peer.name, Answer());
   }
 
@@ -77,9 +77,11 @@ class PushProgress {
     for (const client::PeerStatus& peer : status.peers) {
       const auto found = peers_.find(peer.name);
       if (found == peers_.end()) continue;
-      // There is nothing to take up for a peer that is not managed, once all has been unset.
-      const bool is_settled = peer.push_state == PushState::kNone;
-      found->second = {is_settled ? PushState::kTaken : peer.push_state, peer.push_reason};
+      found->second = {peer.push_state, peer.push_reason};
+      if (peer.push_state != PushState::kNone) continue;
+      // A peer that is not managed has what was asked for, if that was to unset all.
+      found->second = is_bare_ ? Answer{PushState::kIgnored, "it has not said that it is managed"}
+                               : Answer{PushState::kTaken};
     }
   }
 
@@ -135,6 +137,7 @@ class PushProgress {
       std::pair(PushState::kTaken, "taken"), std::pair(PushState::kPending, "pending"),
       std::pair(PushState::kRejected, "rejected"), std::pair(PushState::kIgnored, "ignored")};
 
+  const bool is_bare_;  // The push names no setting.
   std::map<std::string, Answer, config::NaturalOrder> peers_;
 };
 
@@ -184,7 +187,7 @@ int RunPeerPush(const Arguments& args) {
 
   SendPush(args.paths(), before.peers, values);
   Note("pushed to " + Counted(before.peers.size(), "peer"));
-  PushProgress progress(before.peers);
+  PushProgress progress(before.peers, /*is_bare=*/values.empty());
   AwaitAnswers(daemon, patience, progress);
   if (args.Has("--wait")) Note(progress.Summary());
   progress.NoteWhoHasNot();

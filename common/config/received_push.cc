@@ -142,6 +142,21 @@ Result<ReceivedPush> ReceivedPush::With(const std::string& id, std::string_view 
   return next;
 }
 
+Result<ReceivedPush> ReceivedPush::WithIdentitiesOf(const std::string& id, std::string_view toml,
+                                                    const Peer& file,
+                                                    const Fingerprint& proved) const {
+  PushedValues pushed = PQKX_TRY(ParsePush(toml));
+  if (!pushed.contains(kFirstIdentity)) return Error(Reason::kNotFound, "it names no identity");
+  PQKX_TRY(TakeIdentities(pushed, Over(file), /*had_some=*/true, proved));
+  ReceivedPush next = *this;
+  next.id = next.rejected = id;
+  for (const char* key : {kFirstIdentity, kNextIdentity}) {
+    next.values[key] = pushed[key];
+    next.covered[key] = ValueIn(file, key);
+  }
+  return next;
+}
+
 Result<ReceivedPush> LoadReceivedPush(const Paths& paths, const Peer& file) {
   if (!file.managed) return ReceivedPush();
   const Result<SecretBytes> record = ReadPeerFile(ReceivedPushPath(paths, file.name));

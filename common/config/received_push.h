@@ -22,6 +22,10 @@ struct ReceivedPush {
   Result<ReceivedPush> With(const std::string& id, std::string_view toml, const Peer& file,
                             const Fingerprint& proved) const;
 
+  // The same with only the fingerprints of that push, which stays rejected for its other settings.
+  Result<ReceivedPush> WithIdentitiesOf(const std::string& id, std::string_view toml,
+                                        const Peer& file, const Fingerprint& proved) const;
+
   bool operator==(const ReceivedPush&) const = default;
 
   std::string id;  // In hex, as is `rejected`.

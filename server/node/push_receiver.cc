@@ -27,7 +27,7 @@ config::Peer PushReceiver::InForce(const config::Peer& file) {
   }
   const auto [entry, is_new] = managers_.try_emplace(file.name, node_.environment().executor);
   Manager& manager = entry->second;
-  manager.file = file;
+  if (std::exchange(manager.file, file) != file) manager.offered.reset();
   if (is_new) {
     manager.usable = store_ && !node_.environment().replicas
                          ? store_->CheckLasting()
@@ -142,6 +142,11 @@ void PushReceiver::RotationEnded(const Peer& peer, const client::HandshakeReport
                                     took = outcome.times.connect + outcome.times.to_done()] {
       Offer(manager, settings, proved, took);
     });
+  } else if (manager.offered && manager.offered->id == sent->rejected) {
+    manager.timer.Set(node_.Now(), [this, &manager, proved = peer.proved(),
+                                    settings = *std::exchange(manager.offered, std::nullopt)] {
+      KeepIdentities(manager, settings, proved);
+    });
   }
 }
 
@@ -149,6 +154,7 @@ void PushReceiver::Offer(Manager& manager, const PushedSettings& settings,
                          const Fingerprint& proved, async::Duration rotation_took) {
   const std::shared_ptr<Peer> peer = PeerOf(manager);
   if (!peer || !peer->rotating_key.current()) return;
+  manager.offered = settings;
   const std::string id = config::PushIdText(settings.id);
   const Result<config::ReceivedPush> push =
       manager.saved.With(id, settings.toml, manager.file, proved);
@@ -180,6 +186,22 @@ void PushReceiver::Offer(Manager& manager, const PushedSettings& settings,
   peer->Try(tried);
 }
 
+// A peer that has no earlier push to return to repeats the bad value in each, and could never
+// change its identity. It learns only from the id that a next one is known, even if that is no
+// news.
+void PushReceiver::KeepIdentities(Manager& manager, const PushedSettings& settings,
+                                  const Fingerprint& proved) {
+  Result<config::ReceivedPush> push = manager.saved.WithIdentitiesOf(
+      config::PushIdText(settings.id), settings.toml, manager.file, proved);
+  if (!push) return;
+  const config::Peer after = push->Over(manager.file);
+  if (!after.next_fingerprint && after == manager.saved.Over(manager.file)) return;
+  if (!CheckIdentities(after) || !store_->Save(manager.file.name, *push)) return;
+  manager.saved = *std::move(push);
+  Log(Monitor::Level::kInfo, manager, "took up only the identities of its push");
+  Serve(manager);
+}
+
 Status PushReceiver::CheckIdentities(const config::Peer& peer) const {
   for (const Fingerprint& identity : peer.Fingerprints()) {
     const std::shared_ptr<Peer> holder = node_.Holder(identity);
@@ -207,6 +229,7 @@ void PushReceiver::Keep(Manager& manager, config::ReceivedPush push) {
     return Reject(manager, push.id, saved.error().message());
   }
   manager.saved = std::move(push);
+  manager.offered.reset();
   manager.trial.reset();
   Log(Monitor::Level::kInfo, manager, "took up its push");
   Serve(manager);

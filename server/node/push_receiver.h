@@ -6,6 +6,7 @@
 // - For others it saves "restarted during the trial", and rotates with them. If that succeeds it
 //   saves them, and rotates to say so. If a few attempts fail, or its key would run out, it goes
 //   back, and rotates to say why.
+// - If the peer then has nothing else to offer, it saves the identities of that push alone.
 #pragma once
 
 #include <map>
@@ -70,6 +71,7 @@ class PushReceiver {
     config::ReceivedPush saved;
     Status usable;  // Whether `saved` can be kept.
     std::optional<Trial> trial;
+    std::optional<PushedSettings> offered;  // The last push, until it is kept or answered for.
     async::Timer timer;
     std::optional<PeerReport> sent;          // In the rotation that is under way.
     std::optional<PeerReport> acknowledged;  // In the last that succeeded under IK.
@@ -79,6 +81,7 @@ class PushReceiver {
 
   void Offer(Manager& manager, const PushedSettings& settings, const Fingerprint& proved,
              async::Duration rotation_took);
+  void KeepIdentities(Manager& manager, const PushedSettings& settings, const Fingerprint& proved);
   Status CheckIdentities(const config::Peer& peer) const;
   void CountFailure(Manager& manager, const Error& error);
   void Keep(Manager& manager, config::ReceivedPush push);

@@ -232,6 +232,38 @@ TEST_F(Pushes, ASensorFollowsTheHubThroughTwoIdentitiesWithoutLosingItsKey) {
   EXPECT_THAT(fleet_.BrokenAtRest(), IsEmpty());
 }
 
+TEST_F(Pushes, ABadValueThatTheHubCannotTakeBackHoldsUpNoIdentity) {
+  ASSERT_TRUE(fleet_.Push({&sensor_}, {{"rotate", "1h"}}));
+  ASSERT_TRUE(fleet_.world.time.RunFor(1min, [&] { return !Own().received.empty(); }));
+  ASSERT_EQ(Push(ManagedFleet::BadPushes()[0]), PushState::kRejected);
+  ASSERT_THAT(Account().pushed, HasSubstr("refusing"));
+
+  fleet_.MakeNextIdentity();
+  const std::string next = fleet_.next_identity->fingerprint().ToHex();
+  fleet_.Run(2min);
+  EXPECT_EQ(Account().learnt_fingerprint, next);
+  fleet_.SwitchIdentity();
+  fleet_.Run(2min);
+  fleet_.DeleteOldIdentity();
+  fleet_.Run(2min);
+  RestartSensor();
+  EXPECT_EQ(std::pair(Own().fingerprint, Own().next_fingerprint), std::pair(next, std::string()));
+  EXPECT_EQ(Own().rotate, 1h);
+  EXPECT_EQ(Account().push_state, PushState::kRejected);
+  EXPECT_THAT(Account().push_reason, HasSubstr("Connection refused"));
+  EXPECT_EQ(Push({{"endpoint", ""}}), PushState::kTaken);
+}
+
+TEST_F(Pushes, ABadOneBetweenTheStepsOfANewIdentityIsStillTakenBack) {
+  fleet_.MakeNextIdentity();
+  fleet_.Settle();
+  Push(ManagedFleet::BadPushes()[0]);
+  fleet_.Run(1min);
+  EXPECT_EQ(Account().pushed, "");
+  EXPECT_EQ(Account().push_state, PushState::kRejected);
+  EXPECT_EQ(Account().learnt_fingerprint, fleet_.next_identity->fingerprint().ToHex());
+}
+
 TEST_F(Pushes, NoPowerCutOrOutageMakesASensorGiveUpAnIdentity) {
   ASSERT_EQ(Push({{"rotate", "1h"}}), PushState::kTaken);
   for (const bool loses_power : {true, false}) {
