@@ -79,6 +79,7 @@ struct Daemon::Parts {
 
   Loop loop;
   PeerPort port{loop, metrics};
+  std::optional<StateFolder> state;
   std::optional<Scheduler> scheduler;
   std::optional<Spool> spool;
   std::unique_ptr<Replication> replication;
@@ -115,9 +116,9 @@ Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::Sett
                  MarkOfKeysInEtcd(paths).string());
   }
   scheduler.emplace(loop, std::min(UsableCores(), kMostWorkers));
-  // What a replica's store holds, the others have too.
-  const auto witness = settings.etcd.empty() ? paths.state() / "key-store" : "";
-  spool.emplace(loop, metrics, paths.spool(), witness, settings.keys_on_disk);
+  state.emplace(paths, /*is_replica=*/!settings.etcd.empty());
+  spool.emplace(loop, metrics, paths.spool(), settings.etcd.empty() ? &*state : nullptr,
+                settings.keys_on_disk);
   if (settings.etcd.empty()) return {};
   // Of replicas that share a folder, only the first can open the store.
   LocalStore* const own =
@@ -130,11 +131,13 @@ Status Daemon::Parts::ChooseStore(const config::Paths& paths, const config::Sett
 void Daemon::Parts::Serve(Options options, Identity identity, Configuration configuration) {
   dir = options.paths.dir;
   state_dir = options.paths.state();
-  node.emplace(Environment{loop, *scheduler, port.dialer(),
-                           replication ? replication->store() : spool->store(),
-                           public_keys.emplace(options.paths.state() / "public-keys"), metrics,
-                           SystemRandom(), replication ? &replication->replicas() : nullptr},
-               std::move(identity), configuration.settings.limits, configuration.allowed);
+  node.emplace(
+      Environment{loop, *scheduler, port.dialer(),
+                  replication ? replication->store() : spool->store(), public_keys.emplace(*state),
+                  metrics, SystemRandom(), replication ? &replication->replicas() : nullptr},
+      std::move(identity), configuration.settings.limits, configuration.allowed);
+
+  spool->set_on_opened([this] { node->StoreHasOpened(); });
 
   // Other hosts wait until Run.
   reactor.Post([this, largest = configuration.RequestLimit()] {
@@ -142,7 +145,7 @@ void Daemon::Parts::Serve(Options options, Identity identity, Configuration conf
   });
   audits = configuration.settings.audit;
   if (audits) node->audit().set_sink(AuditLog());
-  membership.emplace(*node, follower, options.paths, replication.get());
+  membership.emplace(*node, follower, options.paths, *state, replication.get());
   local_servers[{true, std::nullopt}] = NewLocalServer(/*privileged=*/true, std::nullopt);
   app_reloader.emplace(*node, reactor, app_sockets.emplace(reactor, loop, *node, options.paths),
                        follower, options.paths);
@@ -269,7 +272,7 @@ Daemon::~Daemon() {
       .Ask([&] {
         parts.reloader->Close();
         parts.app_reloader->Close();
-        parts.spool->store().Close();
+        parts.spool->Close();
         parts.node->Close();
         parts.membership->Close();
         parts.port.Close();

@@ -136,6 +136,18 @@ Result<std::string> TextFor(const Paths& paths, const PeerEdit& edit) {
   return EditedPeerText(AsText(old.Expose()), *edit.before, edit.after);
 }
 
+// A spool that is not mounted looks like an empty one, but for the state folder's note.
+Status MarkRemoval(const Paths& paths, const std::string& name) {
+  const std::string mark = name + std::string(kRemovalMark);
+  Status in_spool;
+  if (MayExist(paths.spool() / kStoreName)) {
+    in_spool = WriteFile(paths.spool() / mark, {}, {.replace = true});
+    if (in_spool) return {};
+  }
+  if (!MayExist(paths.state() / kStoreWitnessName)) return in_spool;
+  return WriteFile(paths.state() / mark, {}, {.replace = true});
+}
+
 }  // namespace
 
 Result<PeerListing> ListPeers(const Paths& paths, const std::optional<Fingerprint>& own) {
@@ -224,10 +236,7 @@ Status RemovePeer(const Paths& paths, std::string_view name) {
 }
 
 Result<bool> ForgetPeer(const Paths& paths, const std::string& name) {
-  if (MayExist(paths.spool())) {
-    const fs::path mark = paths.spool() / (name + std::string(kRemovalMark));
-    PQKX_TRY(WriteFile(mark, {}, {.replace = true}));
-  }
+  PQKX_TRY(MarkRemoval(paths, name));
   const Result<Snapshot> kept = LoadJournal(RecordJournal(paths));
   if (kept && kept->records.contains(kPushes / name)) {
     PQKX_TRY(AppendToJournal(RecordJournal(paths),

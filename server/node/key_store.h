@@ -86,7 +86,6 @@ class KeyStore {
   struct TreeCounts {
     size_t held = 0;
     uint64_t claimed = 0;
-    uint64_t dropped = 0;
   };
 
   virtual ~KeyStore() = default;
@@ -99,6 +98,9 @@ class KeyStore {
 
   // Comes before any other use of the peer, and after each change of its settings.
   virtual void Know(const config::Peer& /*peer*/) {}
+
+  // Comes before Know whenever the peer's file has been read. `in_force` is that with any push.
+  virtual void KnowFile(const config::Peer& /*file*/, const config::Peer& /*in_force*/) {}
 
   // Which of its identities the next keys come from.
   virtual void Proved(const PeerId& /*peer*/, const Fingerprint& /*identity*/) {}
@@ -141,7 +143,8 @@ class KeyStore {
   // Wipes the peer's keys.
   virtual void Drop(const PeerId& peer) = 0;
 
-  // The same, but keys that other replicas share stay for them, and are only withheld here.
+  // The same, but keys that other replicas share stay for them, and are only withheld here. Those
+  // that were withheld already stay too.
   virtual void Forget(const PeerId& peer) { Drop(peer); }
 
   virtual size_t Unclaimed(const PeerId& peer) const = 0;

@@ -54,6 +54,7 @@ void Node::ChangePeers(const std::vector<std::string>& removed,
     ForgetPublicKeys(old->config(), &config);
     Unindex(old);
   }
+  for (size_t i = 0; i < files.size(); ++i) environment().store.KnowFile(files[i], changed[i]);
   for (const config::Peer& config : changed) {
     std::shared_ptr<Peer>& peer = peers_[config.name];
     const bool is_new = !peer;
@@ -88,6 +89,7 @@ void Node::Suspend(const config::Peer& config, std::string why) {
   const Error error = Suspended(name, why);
   if (!peer) {  // Other replicas may have stored keys for it, which a removal must find.
     const config::Peer last = push_receiver_.WithPushedIdentities(config);
+    environment().store.KnowFile(config, last);
     peer = std::make_shared<Peer>(shared_, last, nullptr);
     peer->Configure(last);
     peer->Close(error);
@@ -192,6 +194,10 @@ void Node::RotateNow(const std::vector<std::string>& patterns) {
     peer->chain.Break();  // The operator may fear that the secret in force was stolen.
     peer->rotating_key.RotateNow();
   }
+}
+
+void Node::StoreHasOpened() {
+  for (const auto& [name, peer] : peers_) peer->StoreHasOpened();
 }
 
 void Node::Close() {

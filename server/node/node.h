@@ -64,6 +64,9 @@ class Node {
   // RotatingKey::RotateNow, for each peer whose name matches.
   void RotateNow(const std::vector<std::string>& patterns);
 
+  // The store, which could not be read at the start, now has what was on its disk.
+  void StoreHasOpened();
+
   // Wipes the keys and ends every stream.
   void Close();
   Status CheckOpen() const;

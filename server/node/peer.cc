@@ -84,6 +84,13 @@ void Peer::Proved(const Fingerprint& fingerprint) {
   rotating_key.Advance();
 }
 
+void Peer::StoreHasOpened() {
+  if (last_error_.starts_with(kRefused)) last_error_.clear();
+  open_trees.Resume();
+  rotating_key.Resume();
+  rotating_key.RotateNow();  // The peer may have given up its tree, which this host did not list.
+}
+
 void Peer::Close(const Error& why) {
   open_ = why;
   if (config_.rotate) --shared_.peers_called;

@@ -58,6 +58,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void Proved(const Fingerprint& fingerprint);
   const Fingerprint& proved() const { return proved_; }
 
+  void StoreHasOpened();  // See Node.
+
   // Stops every handshake, and wipes all keys but those in the store.
   void Close(const Error& why);
   const Status& CheckOpen() const { return open_; }

@@ -79,6 +79,13 @@ void RotatingKey::Accept(Arrival arrival, const async::Callback<Result<RotationR
 }
 
 void RotatingKey::Resume() {
+  if (const auto* key = current()) {  // It came while the store was closed, so it is the later.
+    std::optional<KeptRotation> later;
+    if (key->from_peer && !clones.last_boot_id().empty()) {
+      later = KeptRotation::Of(key->secret.Expose(), key->since, key->expires);
+    }
+    return peer_.environment_.store.KeepRotation(peer_.id_, std::move(later), [](const Status&) {});
+  }
   std::optional<KeptRotation> kept = peer_.environment_.store.RotationOf(peer_.id_);
   if (!kept) return;
   rotation.Adopt({{std::move(kept->secret), kept->since, kept->expires, /*from_peer=*/true}});

@@ -28,7 +28,8 @@ Status SaveRecord(const fs::path& path, const std::optional<std::string>& text) 
 }
 
 // A join is the only change of several records that one daemon makes.
-Status SaveChanges(const config::Paths& paths, const RecordChanges& changes) {
+Status SaveChanges(const config::Paths& paths, StateFolder& state, const RecordChanges& changes) {
+  PQKX_TRY(state.Check());
   const auto& [first, text] = *changes.begin();
   const auto& [last, user] = *changes.rbegin();
   if (!config::kJoined.Has(first) || !config::kUses.Has(last) || !text) {
@@ -50,12 +51,14 @@ Status SaveChanges(const config::Paths& paths, const RecordChanges& changes) {
 }  // namespace
 
 FolderRegistry::FolderRegistry(async::Executor& executor, Workers& workers, Monitor& monitor,
-                               config::FileFollower& follower, config::Paths paths)
+                               config::FileFollower& follower, config::Paths paths,
+                               StateFolder& state)
     : executor_(executor),
       workers_(workers),
       follower_(follower),
       paths_(std::move(paths)),
-      journal_(executor, workers, monitor, config::RecordJournal(paths_)) {
+      state_(state),
+      journal_(executor, workers, monitor, config::RecordJournal(paths_), &state) {
   const auto saved = journal_.Open([this] { return WholeJournal(); },
                                    [this] {
                                      if (awaits_journal_)
@@ -167,7 +170,7 @@ void FolderRegistry::SaveFiles(const RecordChanges& changes) {
   const auto saved = std::make_shared<Status>();
   workers_.Run(
       "local", this, /*slow=*/true,
-      [this, changes, saved] { *saved = SaveChanges(paths_, changes); },
+      [this, changes, saved] { *saved = SaveChanges(paths_, state_, changes); },
       [this, changes, saved] {
         EndSave(changes, *saved);
         *saved && !for_journal_.empty() ? SaveInJournal() : EndChange(*saved);

@@ -14,7 +14,7 @@ namespace pqkx::server {
 class FolderRegistry final : public Registry {
  public:
   FolderRegistry(async::Executor& executor, Workers& workers, Monitor& monitor,
-                 config::FileFollower& follower, config::Paths paths);
+                 config::FileFollower& follower, config::Paths paths, StateFolder& state);
 
   void Commit(Plan plan, async::Callback<Status> done) override;
   Status CheckWritable() const override;
@@ -45,6 +45,7 @@ class FolderRegistry final : public Registry {
   Workers& workers_;
   config::FileFollower& follower_;
   const config::Paths paths_;
+  StateFolder& state_;
   RecordChanges read_;                       // In the follower's present batch.
   std::map<std::string, Error> unreadable_;  // By the name of a record, or of its folder.
   bool has_uses_ = false;

@@ -7,7 +7,7 @@ namespace pqkx::server {
 Handover LocalStore::HandOver(const PeerId& peer) const {
   const Pair* const pair = Find(peer);
   if (!pair) return {};
-  Handover handover{.used_next = pair->used_next};
+  Handover handover{.used_next = pair->identities.used_next};
   keys_.CopyTo(handover, pair->peer);
   held_.CopyTo(handover, pair->peer);
   return handover;

@@ -13,10 +13,11 @@ namespace {
 constexpr int64_t kLeastRoomInAJournal = 1000;
 constexpr auto kPauseAfterAFailedWrite = std::chrono::seconds(5);
 
-Status WriteWholeJournal(const std::filesystem::path& path, const config::Snapshot& whole) {
+Status WriteWholeJournal(const std::filesystem::path& path, const config::Snapshot& whole,
+                         StateFolder* state) {
   const std::string entry =
       config::JournalEntry({whole.records.begin(), whole.records.end()}, 0, whole.count);
-  PQKX_TRY(config::MakeFolder(path.parent_path()));
+  PQKX_TRY(state ? state->Make(path.parent_path()) : config::MakeFolder(path.parent_path()));
   return config::WriteFile(path, AsBytes(entry), {.mode = 0644, .replace = true});
 }
 
@@ -85,7 +86,7 @@ void JournalFile::Write() {
   if (room_ < 0) {
     const auto whole = std::make_shared<config::Snapshot>(whole_());
     room_ = std::max<int64_t>(std::ssize(whole->records), kLeastRoomInAJournal);
-    work = [this, outcome, whole] { *outcome = WriteWholeJournal(path_, *whole); };
+    work = [this, outcome, whole] { *outcome = WriteWholeJournal(path_, *whole, state_); };
   } else {
     work = [this, outcome, entry = config::JournalEntry(changes, from, count_)] {
       *outcome = config::AppendToJournal(path_, entry);

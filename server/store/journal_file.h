@@ -2,6 +2,7 @@
 
 #include "server/node/environment.h"
 #include "server/node/registry.h"
+#include "server/store/state_folder.h"
 
 namespace pqkx::server {
 
@@ -9,9 +10,14 @@ namespace pqkx::server {
 // at its first change and whenever the additions have outgrown it.
 class JournalFile final : public Journal {
  public:
+  // Without `state`, it makes its folder whenever that is missing.
   JournalFile(async::Executor& executor, Workers& workers, Monitor& monitor,
-              std::filesystem::path path)
-      : executor_(executor), workers_(workers), monitor_(monitor), path_(std::move(path)) {}
+              std::filesystem::path path, StateFolder* state = nullptr)
+      : executor_(executor),
+        workers_(workers),
+        monitor_(monitor),
+        path_(std::move(path)),
+        state_(state) {}
 
   // Once the workers have stopped, it adds what was still waiting.
   ~JournalFile() override;
@@ -42,6 +48,7 @@ class JournalFile final : public Journal {
   Workers& workers_;
   Monitor& monitor_;
   const std::filesystem::path path_;
+  StateFolder* const state_;
   std::function<config::Snapshot()> whole_;
   async::Job on_idle_;
   async::Timer timer_{executor_};

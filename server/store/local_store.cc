@@ -11,6 +11,17 @@ constexpr std::chrono::days kStrangersStayFor{31};
 constexpr std::chrono::seconds kPeersAreKnownWithin{10};
 constexpr std::chrono::minutes kRefusalShownFor{5};
 
+// The flags of a peer's record.
+constexpr uint64_t kUsedNext = 1;
+constexpr uint64_t kCoversFile = 2;
+
+auto FindInUse(auto& pairs, const PeerId& peer) -> decltype(&pairs.begin()->second) {
+  for (auto next = pairs.lower_bound(peer); next != pairs.end() && next->first == peer; ++next) {
+    if (!next->second.withheld) return &next->second;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 LocalStore::LocalStore(async::Executor& executor, Monitor& monitor, Disk* disk,
@@ -76,19 +87,22 @@ void LocalStore::LoadPartOf(Pair& pair, RecordKind kind, Disk::Name name, Record
     const async::Time since = expires - std::chrono::milliseconds(record.Number());
     pair.rotation = KeptRotation::Of(record.rest(), std::min(since, executor_.Now()), expires);
     pair.rotation_record = name;
-    rotations_by_expiry_.emplace(expires, pair.peer.id);
+    rotations_by_expiry_.emplace(expires, &pair);
   }
 }
 
 LocalStore::Pair& LocalStore::LoadPair(Disk::Name name, RecordReader& record) {
-  const std::string peer = record.Text();
-  Pair& pair = pairs_.try_emplace(PeerIdOf(peer), queue_, peer, name).first->second;
+  Pair& pair = Add(record.Text(), name);
   pair.has_record = true;
   pair.trees.ends_at = queue_.FromStoreTime(record.Number());
   if (pair.trees.ends_at != async::kNever) ++pairs_with_an_end_;
-  pair.used_next = record.Number() != 0;
-  record.Fixed(pair.identity);
-  if (!record.rest().empty()) record.Fixed(pair.next_identity.emplace());
+  Identities& identities = pair.identities;
+  const uint64_t flags = record.Number();
+  identities.used_next = (flags & kUsedNext) != 0;
+  if ((flags & kCoversFile) != 0) record.Fixed(identities.covered.emplace());
+  record.Fixed(identities.first);
+  if (!record.rest().empty()) record.Fixed(identities.next.emplace());
+  pair.withheld = identities.covered.has_value();
   return pair;
 }
 
@@ -96,8 +110,11 @@ void LocalStore::Save(Pair& pair) {
   pair.has_record = true;
   RecordWriter record(RecordKind::kPeer);
   record.Text(pair.name).Number(queue_.ToStoreTime(pair.trees.ends_at));
-  record.Number(pair.used_next ? 1 : 0).Fixed(pair.identity);
-  if (pair.next_identity) record.Fixed(*pair.next_identity);
+  const auto& [first, next, used_next, covered] = pair.identities;
+  record.Number((used_next ? kUsedNext : 0) | (covered ? kCoversFile : 0));
+  if (covered) record.Fixed(*covered);
+  record.Fixed(first);
+  if (next) record.Fixed(*next);
   queue_.Set(pair.peer.name, record);
 }
 
@@ -107,14 +124,23 @@ LocalStore::Mark LocalStore::MarkOf(const Fingerprint& identity) {
   return mark;
 }
 
-LocalStore::Pair* LocalStore::Find(const PeerId& peer) {
-  const auto found = pairs_.find(peer);
-  return found == pairs_.end() ? nullptr : &found->second;
+LocalStore::Identities LocalStore::IdentitiesOf(const config::Peer& peer) {
+  Identities identities{.first = MarkOf(peer.fingerprint)};
+  if (peer.next_fingerprint) identities.next = MarkOf(*peer.next_fingerprint);
+  return identities;
 }
 
+LocalStore::Pair& LocalStore::Add(const std::string& name, Disk::Name record) {
+  return pairs_
+      .emplace(std::piecewise_construct, std::tuple(PeerIdOf(name)),
+               std::forward_as_tuple(queue_, name, record))
+      ->second;
+}
+
+LocalStore::Pair* LocalStore::Find(const PeerId& peer) { return FindInUse(pairs_, peer); }
+
 const LocalStore::Pair* LocalStore::Find(const PeerId& peer) const {
-  const auto found = pairs_.find(peer);
-  return found == pairs_.end() ? nullptr : &found->second;
+  return FindInUse(pairs_, peer);
 }
 
 LocalStore::Pair* LocalStore::Find(const StoredPeer& peer) {
@@ -131,28 +157,81 @@ Result<LocalStore::Pair*> LocalStore::FindToWrite(const PeerId& peer) {
 }
 
 // The node has the same rule, but cannot apply it to what changed while the daemon was stopped.
+bool LocalStore::Identities::Continues(const Identities& earlier) const {
+  return first == earlier.next ||
+         (first == earlier.first && (!earlier.used_next || next == earlier.next));
+}
+
+// A store that hands its keys to replicas hears of no file, and so admits a withheld pair here.
 void LocalStore::Know(const config::Peer& peer) {
-  const PeerId id = PeerIdOf(peer.name);
-  const Mark identity = MarkOf(peer.fingerprint);
-  std::optional<Mark> next;
-  if (peer.next_fingerprint) next = MarkOf(*peer.next_fingerprint);
-  if (const Pair* old = Find(id); old && identity != old->next_identity) {
-    if (identity != old->identity || (old->used_next && next != old->next_identity)) Drop(id);
+  const Pair* const pair = Find(PeerIdOf(peer.name));
+  if (!pair) return KnowFile(peer, peer);
+  Identities identities = IdentitiesOf(peer);
+  identities.covered = pair->identities.covered;
+  Follow(peer.name, identities);
+}
+
+void LocalStore::KnowFile(const config::Peer& file, const config::Peer& in_force) {
+  Identities identities = IdentitiesOf(in_force);
+  if (identities != IdentitiesOf(file)) identities.covered = MarkOf(file.fingerprint);
+  Admit(file.name, identities);
+}
+
+// If a pushed identity is not in force at a start, though the file is as it was, the record of the
+// push has been lost. That is no command, so the keys wait for the identity, as a stranger's do.
+void LocalStore::Admit(const std::string& name, const Identities& identities) {
+  Pair& in_use = Follow(name, identities);
+  Pair* returned = nullptr;
+  for (auto [next, end] = pairs_.equal_range(in_use.peer.id); next != end;) {
+    Pair& pair = next++->second;
+    if (!pair.withheld) continue;
+    const Identities& old = pair.identities;
+    const bool is_same_file = old.covered == identities.covered.value_or(identities.first);
+    const bool is_now_next = identities.next == (old.used_next ? *old.next : old.first);
+    if (identities.Continues(old) || (is_same_file && is_now_next)) {
+      returned = &pair;
+    } else if (!is_same_file) {
+      Erase(pair);
+    }
   }
-  if (!Find(id)) pairs_.try_emplace(id, queue_, peer.name, queue_.NewName());
-  Pair& pair = pairs_.at(id);
-  pair.known = true;
-  if (identity == pair.identity && next == pair.next_identity) return;
-  pair.identity = identity;
-  pair.next_identity = next;
-  pair.used_next = false;
-  if (pair.has_record) Save(pair);
+  if (!returned || in_use.has_record) return;  // Two pairs' trees cannot be merged.
+  Erase(in_use);
+  returned->withheld = false;
+  if (!identities.Continues(returned->identities)) {
+    SetIdentities(*returned, {identities.first, identities.next, /*used_next=*/true});
+  }
+  Follow(name, identities);
+}
+
+LocalStore::Pair& LocalStore::Follow(const std::string& name, Identities identities) {
+  Pair* pair = Find(PeerIdOf(name));
+  if (pair && !identities.Continues(pair->identities)) Erase(*std::exchange(pair, nullptr));
+  if (!pair) pair = &Add(name, queue_.NewName());
+  pair->known = true;
+  const Identities& old = pair->identities;
+  if (identities.first == old.first && identities.next == old.next) {
+    identities.used_next |= old.used_next;
+  }
+  SetIdentities(*pair, identities);
+  return *pair;
+}
+
+void LocalStore::SetIdentities(Pair& pair, const Identities& identities) {
+  if (std::exchange(pair.identities, identities) != identities && pair.has_record) Save(pair);
+}
+
+std::vector<std::pair<std::string, LocalStore::Identities>> LocalStore::KnownPeers() const {
+  std::vector<std::pair<std::string, Identities>> peers;
+  for (const auto& [id, pair] : pairs_) {
+    if (pair.known) peers.emplace_back(pair.name, pair.identities);
+  }
+  return peers;
 }
 
 void LocalStore::Proved(const PeerId& peer, const Fingerprint& identity) {
   Pair* const pair = Find(peer);
-  if (!pair || pair->used_next || MarkOf(identity) != pair->next_identity) return;
-  pair->used_next = true;
+  if (!pair || pair->identities.used_next || MarkOf(identity) != pair->identities.next) return;
+  pair->identities.used_next = true;
   if (pair->has_record) Save(*pair);
 }
 
@@ -161,15 +240,23 @@ void LocalStore::Suspend(const PeerId& peer) {
 }
 
 void LocalStore::Drop(const PeerId& peer) {
-  Pair* const pair = Find(peer);
-  if (!pair || closed_) return;
-  keys_.Drop(pair->peer);
-  held_.Drop(pair->peer);
-  pair->own.Match(pair->trees.own, {}, std::nullopt);
-  SetRotation(*pair, std::nullopt);
-  if (pair->trees.ends_at != async::kNever) --pairs_with_an_end_;
-  if (pair->has_record) queue_.Erase(pair->peer.name);
-  pairs_.erase(peer);
+  while (!closed_ && Holds(peer)) Erase(pairs_.find(peer)->second);
+}
+
+void LocalStore::Forget(const PeerId& peer) {
+  if (Pair* const pair = Find(peer); pair && !closed_) Erase(*pair);
+}
+
+void LocalStore::Erase(Pair& pair) {
+  keys_.Drop(pair.peer);
+  held_.Drop(pair.peer);
+  pair.own.Match(pair.trees.own, {}, std::nullopt);
+  SetRotation(pair, std::nullopt);
+  if (pair.trees.ends_at != async::kNever) --pairs_with_an_end_;
+  if (pair.has_record) queue_.Erase(pair.peer.name);
+  auto place = pairs_.lower_bound(pair.peer.id);
+  while (&place->second != &pair) ++place;
+  pairs_.erase(place);
 }
 
 void LocalStore::Close() {
@@ -179,7 +266,7 @@ void LocalStore::Close() {
 }
 
 void LocalStore::DropAll() {
-  while (!pairs_.empty()) Drop(PeerId(pairs_.begin()->first));
+  while (!pairs_.empty()) Erase(pairs_.begin()->second);
 }
 
 // No command removed these, but open trees would never expire. The wait is kept as a suspension's
@@ -194,7 +281,7 @@ void LocalStore::DropStrangers() {
       SetEnd(pair, now + kStrangersStayFor);
       pair.synced_trees.ends_at = pair.trees.ends_at;  // So that the peer's return clears it.
     } else if (pair.trees.ends_at <= now && Unclaimed(pair.peer.id) == 0) {
-      Drop(PeerId(pair.peer.id));
+      Erase(pair);
     }
   }
   WipeExpired();
@@ -293,14 +380,14 @@ void LocalStore::KeepRotation(const PeerId& peer, std::optional<KeptRotation>&& 
 
 void LocalStore::SetRotation(Pair& pair, std::optional<KeptRotation> rotation) {
   if (pair.rotation) {
-    rotations_by_expiry_.erase({pair.rotation->expires, pair.peer.id});
+    rotations_by_expiry_.erase({pair.rotation->expires, &pair});
     queue_.Erase(pair.rotation_record);
   }
   pair.rotation = std::move(rotation);
   if (!pair.rotation) return;
   const auto& [secret, since, expires] = *pair.rotation;
   if (pair.rotation_record == 0) pair.rotation_record = queue_.NewName();
-  rotations_by_expiry_.emplace(expires, pair.peer.id);
+  rotations_by_expiry_.emplace(expires, &pair);
   queue_.Set(pair.rotation_record, RecordWriter(RecordKind::kRotation)
                                        .Number(pair.peer.name / WriteQueue::kNameStep)
                                        .Number(queue_.ToStoreTime(expires))
@@ -354,7 +441,7 @@ void LocalStore::WipeExpired() {
   };
   keys_.WipeExpired(now);
   held_.WipeExpired(now);
-  while (next_rotation() <= now) SetRotation(pairs_.at(rotations_by_expiry_.begin()->second), {});
+  while (next_rotation() <= now) SetRotation(*rotations_by_expiry_.begin()->second, {});
 
   const async::Time next = std::min({keys_.NextExpiry(), held_.NextExpiry(), next_rotation()});
   queue_.KeepTime(next != async::kNever || pairs_with_an_end_ > 0);

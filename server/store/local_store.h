@@ -12,6 +12,20 @@ struct Handover;
 // caught up. Without a disk it is the store of keys = "memory".
 class LocalStore : public KeyStore, public Notes {
  public:
+  // Enough of a fingerprint to tell that a name has gone to another host.
+  using Mark = std::array<uint8_t, 16>;
+
+  // Whose keys a name stands for.
+  struct Identities {
+    bool Continues(const Identities& earlier) const;
+    bool operator==(const Identities&) const = default;
+
+    Mark first{};
+    std::optional<Mark> next;
+    bool used_next = false;
+    std::optional<Mark> covered;  // The file's first, if these were pushed over the file's.
+  };
+
   explicit LocalStore(async::Executor& executor) : executor_(executor), queue_(executor, {}, {}) {}
 
   // With an error for `contents`, it refuses whatever would need the disk.
@@ -21,6 +35,7 @@ class LocalStore : public KeyStore, public Notes {
   bool lasts() const override { return lasts_; }
   Status CheckHealth() const override { return queue_.health(); }
   void Know(const config::Peer& peer) override;
+  void KnowFile(const config::Peer& file, const config::Peer& in_force) override;
   void Proved(const PeerId& peer, const Fingerprint& identity) override;
   void Put(const PeerId& peer, std::string label, Key key, Quota quota,
            async::Callback<Status> done) override;
@@ -39,6 +54,7 @@ class LocalStore : public KeyStore, public Notes {
             async::Callback<Result<std::vector<Key>>> done) override;
   void Suspend(const PeerId& peer) override;
   void Drop(const PeerId& peer) override;
+  void Forget(const PeerId& peer) override;
   size_t Unclaimed(const PeerId& peer) const override { return keys_.counts().Unclaimed(peer); }
   TreeCounts CountTrees(const PeerId& peer) const override;
 
@@ -51,6 +67,12 @@ class LocalStore : public KeyStore, public Notes {
   Handover HandOver(const PeerId& peer) const;
   bool Holds(const PeerId& peer) const { return pairs_.contains(peer); }
 
+  // For a store whose disk could not be read, and the one that takes its place once it can.
+  void StayClosed(const Error& why) { queue_.Break(why); }
+  bool HoldsTimedTrees() const { return held_.NextExpiry() != async::kNever; }
+  std::vector<std::pair<std::string, Identities>> KnownPeers() const;
+  void Admit(const std::string& name, const Identities& identities);
+
   // As a WriteQueue's.
   void Sync(async::Callback<Status> done) { queue_.Sync(std::move(done)); }
   void Drain(async::Callback<Status> done) { queue_.Drain(std::move(done)); }
@@ -59,20 +81,16 @@ class LocalStore : public KeyStore, public Notes {
   std::vector<std::string> Problems() const;
 
  private:
-  // Enough of a fingerprint to tell that a name has gone to another host.
-  using Mark = std::array<uint8_t, 16>;
-
   struct Pair {
     Pair(WriteQueue& queue, std::string name, Disk::Name record)
         : peer{PeerIdOf(name), record}, name(std::move(name)), own(queue, record) {}
 
     const StoredPeer peer;
     const std::string name;
-    Mark identity{};
-    std::optional<Mark> next_identity;
-    bool used_next = false;
+    Identities identities;
     bool has_record = false;  // Not until something else of the pair's needs it.
     bool known = false;       // To this run of the daemon.
+    bool withheld = false;    // Until its identities, which were pushed, are in force again.
     uint64_t suspensions = 0;
 
     PairTrees trees;
@@ -87,6 +105,11 @@ class LocalStore : public KeyStore, public Notes {
   };
 
   static Mark MarkOf(const Fingerprint& identity);
+  static Identities IdentitiesOf(const config::Peer& peer);
+  Pair& Add(const std::string& name, Disk::Name record);
+  Pair& Follow(const std::string& name, Identities identities);
+  void SetIdentities(Pair& pair, const Identities& identities);
+  void Erase(Pair& pair);
   void Load(Disk::Records records);
   void LoadPartOf(Pair& pair, RecordKind kind, Disk::Name name, RecordReader& record);
   Pair& LoadPair(Disk::Name name, RecordReader& record);
@@ -116,8 +139,8 @@ class LocalStore : public KeyStore, public Notes {
   Fates fates_;
   WaitingKeys keys_{queue_, fates_};
   HeldTrees held_{queue_, fates_};
-  std::map<PeerId, Pair> pairs_;
-  std::set<std::pair<async::Time, PeerId>> rotations_by_expiry_;
+  std::multimap<PeerId, Pair> pairs_;  // At most one of a name's is not withheld.
+  std::set<std::pair<async::Time, Pair*>> rotations_by_expiry_;
   size_t pairs_with_an_end_ = 0;
   std::map<std::string, Note, std::less<>> notes_;
   std::optional<std::pair<async::Time, std::string>> last_refusal_;

@@ -18,14 +18,13 @@ Bytes PublicKeyFolder::Find(const Fingerprint& fingerprint) {
 }
 
 void PublicKeyFolder::Keep(const PublicIdentity& identity) {
-  std::error_code shows_at_open;
-  std::filesystem::create_directories(folder_, shows_at_open);
+  const Status made = state_.Make(folder_);
   const config::Descriptor file(open((folder_ / identity.fingerprint().ToHex()).c_str(),
                                      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0640));
   if (file && config::WriteAll(file.get(), identity.bytes())) return;
   if (std::exchange(warned_, true)) return;
   spdlog::warn("cannot keep public keys in {}: {}; after a restart they will be fetched again",
-               folder_.string(), shows_at_open ? shows_at_open.message() : std::strerror(errno));
+               folder_.string(), made ? std::strerror(errno) : made.error().message());
 }
 
 void PublicKeyFolder::Forget(const Fingerprint& fingerprint) {

@@ -13,7 +13,7 @@ Status PushFolder::Save(const std::string& peer, const config::ReceivedPush& pus
   const std::filesystem::path path = config::ReceivedPushPath(paths_, peer);
   const std::string text = push.Text();
   if (text.empty()) return config::MayExist(path) ? config::RemoveFile(path) : Status();
-  PQKX_TRY(config::MakeFolder(path.parent_path()));
+  PQKX_TRY(state_.Make(path.parent_path()));
   return config::WriteFile(path, AsBytes(text), {.mode = 0644, .replace = true});
 }
 
@@ -21,7 +21,7 @@ Status PushFolder::Save(const std::string& peer, const config::ReceivedPush& pus
 // push fails with the reason.
 Status PushFolder::CheckLasting() {
   const std::filesystem::path probe = config::ReceivedPushPath(paths_, ".probe");
-  const bool is_volatile = config::MakeFolder(probe.parent_path()) &&
+  const bool is_volatile = state_.Make(probe.parent_path()) &&
                            config::WriteFile(probe, AsBytes("\n"), {.replace = true}) &&
                            config::IsVolatile(probe);
   (void)config::RemoveFile(probe);

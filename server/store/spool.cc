@@ -19,9 +19,14 @@ namespace fs = std::filesystem;
 // The rest of the second is for the overwriting itself.
 constexpr std::chrono::milliseconds kScrubAfter{500};
 constexpr std::chrono::seconds kPauseAfterAFailedScrub{2};
+constexpr std::chrono::seconds kFirstPauseToOpen{1};
+constexpr std::chrono::seconds kLongestPauseToOpen{30};
 
-constexpr std::string_view kDatabase = "keys.db";
+constexpr std::string_view kDatabase = config::kStoreName;
 constexpr std::array<std::string_view, 2> kDatabaseEndings{"", "-wal"};
+
+constexpr std::string_view kKeepsTrying = "; pqkxd opens it once that is mended";
+constexpr std::string_view kNeedsARestart = "; mend that, and restart pqkxd";
 
 // Each of these stands for lost keys, and health fails until someone deletes it.
 constexpr std::string_view kDamagedStart = "damaged";
@@ -77,6 +82,18 @@ std::vector<fs::path> FilesIn(const fs::path& folder) {
   return {fs::directory_iterator(folder, unreadable), fs::directory_iterator()};
 }
 
+// It changes for as long as someone is copying a store there.
+auto StampOfStoreIn(const fs::path& folder) {
+  std::vector<std::pair<uintmax_t, fs::file_time_type>> stamp;
+  stamp.reserve(kDatabaseEndings.size());
+  for (const std::string_view ending : kDatabaseEndings) {
+    const fs::path file = (folder / kDatabase) += ending;
+    std::error_code missing;
+    stamp.emplace_back(fs::file_size(file, missing), fs::last_write_time(file, missing));
+  }
+  return stamp;
+}
+
 std::string ThisBoot() {
   std::string id;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
@@ -85,12 +102,13 @@ std::string ThisBoot() {
 
 }  // namespace
 
-Spool::Spool(async::Executor& executor, Monitor& monitor, fs::path folder, fs::path witness,
+Spool::Spool(async::Executor& executor, Monitor& monitor, fs::path folder, StateFolder* state,
              bool wanted)
     : executor_(executor),
       monitor_(monitor),
       folder_(std::move(folder)),
-      witness_(std::move(witness)) {
+      state_(state),
+      witness_(state ? state->path() / config::kStoreWitnessName : "") {
   if (!wanted) {
     UseMemory(Error(Reason::kFailedPrecondition, "pqkxd.toml has keys = \"memory\""));
     return;
@@ -106,16 +124,56 @@ Spool::Spool(async::Executor& executor, Monitor& monitor, fs::path folder, fs::p
   description_ = "in " + folder_.string();
   Result<Contents> contents = present ? Open(last) : present.error();
   if (!contents) {
-    contents =
-        Error(Reason::kUnavailable, contents.error().message(), "; mend that, and restart pqkxd");
+    opened_ = contents.error();
+    contents = Error(Reason::kUnavailable, opened_.error().message(),
+                     state_ ? kKeepsTrying : kNeedsARestart);
     monitor.Log(Monitor::Level::kWarning,
                 "cannot open the key store: ", contents.error().message());
     database_.reset();
+    if (state_) OpenLater(kFirstPauseToOpen);
   }
-  store_.emplace(executor, monitor, static_cast<Disk*>(this), std::move(contents));
+  Start(std::move(contents));
+}
+
+void Spool::Start(Result<Contents> contents) {
+  store_.emplace(executor_, monitor_, static_cast<Disk*>(this), std::move(contents));
   if (!database_) return;
   DropRemovedPeers();
   thread_ = std::thread([this] { Work(); });
+}
+
+void Spool::OpenLater(async::Duration pause) {
+  opening_.Set(executor_.Now() + pause, [this, pause, stamp = StampOfStoreIn(folder_)] {
+    if (stamp != StampOfStoreIn(folder_)) return OpenLater(kFirstPauseToOpen);
+    // Those are only in the closed store's memory, and peers have made keys from them.
+    const bool would_lose_keys = store_->HoldsTimedTrees();
+    Result<Contents> contents = would_lose_keys ? opened_.error() : OpenAgain();
+    if (!contents) {
+      opened_ = contents.error();
+      database_.reset();
+      store_->StayClosed(Error(Reason::kUnavailable, opened_.error().message(),
+                               would_lose_keys ? kNeedsARestart : kKeepsTrying));
+      return OpenLater(std::min<async::Duration>(2 * pause, kLongestPauseToOpen));
+    }
+    opened_ = {};
+    const auto peers = store_->KnownPeers();
+    Start(std::move(contents));
+    for (const auto& [name, identities] : peers) store_->Admit(name, identities);
+    monitor_.Log(Monitor::Level::kInfo, "the key store is open");
+    on_opened_();
+  });
+}
+
+// Someone may be putting the store back, so one that has held keys is not replaced as at a start.
+Result<Disk::Contents> Spool::OpenAgain() {
+  PQKX_TRY(state_->Check());
+  const std::optional<LastStore> last = ReadWitness();
+  if (last && !config::MayExist(folder_ / kDatabase)) {
+    return Away(last->was_mounted && !IsMounted(folder_) ? "its file system is not mounted"
+                                                         : "its file is not there");
+  }
+  PQKX_TRY(WhyNotOnDisk());
+  return Open(last);
 }
 
 void Spool::UseMemory(const Error& why) {
@@ -140,8 +198,9 @@ std::optional<Spool::LastStore> Spool::ReadWitness() const {
 // It follows the first write, so a store that never held anything is not missed. A state folder
 // that takes no writes is reported by others.
 void Spool::WriteWitness() {
+  if (to_witness_.empty() || !state_ || !state_->Check()) return;
   const std::string text = std::exchange(to_witness_, {});
-  if (text.empty() || witness_.empty() || !config::MakeFolder(witness_.parent_path())) return;
+  if (!state_->Make(state_->path())) return;
   (void)config::WriteFile(witness_, AsBytes(text), {.replace = true});
 }
 
@@ -153,8 +212,11 @@ Status Spool::CheckNotAway(const std::optional<LastStore>& last, const Status& o
       (on_disk && (IsMounted(folder_) || !last->was_mounted))) {
     return {};
   }
-  return Error(Reason::kUnavailable, "the store that was in ", folder_.string(),
-               " is away: ", on_disk ? "its file system is not mounted" : on_disk.error().message(),
+  return Away(on_disk ? "its file system is not mounted" : on_disk.error().message());
+}
+
+Error Spool::Away(std::string_view why) const {
+  return Error(Reason::kUnavailable, "the store that was in ", folder_.string(), " is away: ", why,
                " (to give up its keys instead, delete ", witness_.string(), ")");
 }
 
@@ -233,13 +295,15 @@ Result<Disk::Contents> Spool::ReadDatabase() {
   return Contents{std::move(records), PQKX_TRY(PlaceOf(path)), ThisBoot()};
 }
 
-// `pqkx peer remove` leaves these marks while no daemon runs.
+// `pqkx peer remove` leaves these marks while no daemon has the store open.
 void Spool::DropRemovedPeers() {
   std::vector<fs::path> marks;
-  for (const fs::path& file : FilesIn(folder_)) {
-    if (file.extension() != config::kRemovalMark) continue;
-    store_->Drop(PeerIdOf(file.stem().native()));
-    marks.push_back(file);
+  for (const fs::path& folder : {folder_, witness_.parent_path()}) {
+    for (const fs::path& file : FilesIn(folder)) {
+      if (file.extension() != config::kRemovalMark) continue;
+      store_->Drop(PeerIdOf(file.stem().native()));
+      marks.push_back(file);
+    }
   }
   // No key of a peer that has been added again is answered for until its mark has gone.
   store_->Sync([marks](const Status& wiped) {
@@ -252,11 +316,20 @@ void Spool::DropRemovedPeers() {
 void Spool::DropPeer(const std::string& peer, async::Callback<Result<bool>> done) {
   const bool held = store_->Holds(PeerIdOf(peer));
   store_->Drop(PeerIdOf(peer));
-  store_->Sync([held, done = std::move(done)](const Status& wiped) {
+  const auto conclude = [held, done = std::move(done)](const Status& wiped) {
     if (wiped) return done(held);
     done(Error(Reason::kFailedPrecondition, wiped.error().message(),
-               "; then remove the peer again"));
-  });
+               "; mend that, and remove the peer again"));
+  };
+  if (opened_ || !state_) return store_->Sync(conclude);
+  const Status made = state_->Make(state_->path());
+  const fs::path mark = (state_->path() / peer) += config::kRemovalMark;
+  conclude(made ? config::WriteFile(mark, {}, {.replace = true}) : made);
+}
+
+void Spool::Close() {
+  opening_.Cancel();
+  store_->Close();
 }
 
 std::vector<std::string> Spool::Problems() const {

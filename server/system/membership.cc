@@ -6,18 +6,19 @@
 namespace pqkx::server {
 
 Membership::Membership(Node& node, config::FileFollower& follower, config::Paths paths,
-                       Replication* replication)
+                       StateFolder& state, Replication* replication)
     : node_(node),
       follower_(follower),
       paths_(std::move(paths)),
+      state_(state),
       replication_(replication),
       list_(node.environment().executor, node.environment().workers, node.environment().monitor,
-            paths_.remembered_peers()) {
+            paths_.remembered_peers(), &state) {
   if (replication) {
     replication->Serve(node, follower, [this] { list_.Rewrite(); });
   } else {
     folders_.emplace(node.environment().executor, node.environment().workers,
-                     node.environment().monitor, follower, paths_);
+                     node.environment().monitor, follower, paths_, state);
   }
   node.push_receiver().set_store(pushed_);
   push_sender_.emplace(node, registry());
@@ -66,7 +67,9 @@ std::vector<Error> Membership::faults() {
 
 void Membership::Describe(client::DaemonStatus& status) {
   if (replication_) replication_->Describe(status);
-  if (const Status kept = list_.Check(); !kept) {
+  if (const Status there = state_.Check(); !there) {
+    status.problems.push_back(there.error().message());
+  } else if (const Status kept = list_.Check(); !kept) {
     status.problems.push_back("the list of the names that files have stated: " +
                               kept.error().message());
   }

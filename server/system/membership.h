@@ -13,7 +13,7 @@ namespace pqkx::server {
 class Membership {
  public:
   // Reads the peers, and gives them to the node. `replication` is null for one daemon.
-  Membership(Node& node, config::FileFollower& follower, config::Paths paths,
+  Membership(Node& node, config::FileFollower& follower, config::Paths paths, StateFolder& state,
              Replication* replication);
 
   Replication* replication() { return replication_; }
@@ -35,10 +35,11 @@ class Membership {
   Node& node_;
   config::FileFollower& follower_;
   const config::Paths paths_;
+  StateFolder& state_;
   Replication* const replication_;
   JournalFile list_;
   std::optional<FolderRegistry> folders_;
-  PushFolder pushed_{paths_};
+  PushFolder pushed_{paths_, state_};
   std::optional<PushSender> push_sender_;
   std::optional<Members> members_;
   std::optional<Enroller> enroller_;

@@ -1,5 +1,6 @@
 """The key store's files, through the real programs. tests/simulation has its rules."""
 
+import fcntl
 import os
 import resource
 import shutil
@@ -137,9 +138,46 @@ def test_a_store_that_is_away_puts_claims_off_until_it_is_back(pair, fate):
         assert "is away" in refusal(alice, bob)
         claim = ("key", "claim", "--peer", "alice", "--label", "test", "--id", key["id"])
         assert "is away" in bob.pqkx(*claim, status=1).stderr
-    restart(bob, lambda: (spool.rename(bob.folder / "stand-in"), away.rename(spool)))
+    spool.rename(bob.folder / "stand-in")
+    away.rename(spool)
+    bob.daemon.wait_for("the key store is open")
     assert claims(bob, alice, key)
     assert not problems(bob)
+
+
+def test_a_store_that_was_busy_opens_by_itself_with_all_that_it_held(sensor_and_hub):
+    sensor, hub = sensor_and_hub
+    sensor.add_peer(hub, "--rotate", "1h", "--instant", "--keepalive", "off")
+    before = wait_for_key(hub, sensor)
+    waiting = new_key(sensor, hub)
+    hub.daemon.stop()
+    with (hub.dir / "spool/keys.db").open("r+") as database:
+        fcntl.lockf(database, fcntl.LOCK_EX)
+        assert "another process has it open" in problems(hub.start())
+        sensor.pqkx("peer", "rotate", "hub")
+        rotated = wait_for_key(hub, sensor, unlike=before)
+        assert "takes no new keys" in refusal(sensor, hub)
+    hub.daemon.wait_for("the key store is open")
+    assert not problems(hub)
+    assert claims(hub, sensor, waiting)
+    fresh = new_key(sensor, hub, "--fresh")
+    restart(hub)
+    assert wait_for_key(hub, sensor) == rotated
+    assert claims(hub, sensor, fresh)
+
+
+def test_a_closed_store_is_not_replaced_while_it_alone_holds_keys(sensor_and_hub):
+    sensor, hub = sensor_and_hub
+    sensor.daemon.stop()
+    (sensor.dir / "pqkxd.toml").write_text('keys = "memory"\n')
+    hub.daemon.stop()
+    with (hub.dir / "spool/keys.db").open("r+") as database:
+        fcntl.lockf(database, fcntl.LOCK_EX)
+        sensor.start(listen="off").add_peer(hub.start(), "--rotate", "1h", "--instant")
+        wait_for_key(hub, sensor)
+        key = new_key(sensor, hub)
+    wait_until(lambda: "restart pqkxd" in problems(hub), "the advice", pause=0.2)
+    assert claims(hub, sensor, key)
 
 
 def test_a_store_that_has_gone_is_replaced_and_reported_until_that_is_acknowledged(pair):
@@ -166,12 +204,35 @@ def test_a_store_that_returns_after_another_was_used_counts_as_a_copy(pair):
     assert claims(bob, alice, key)
 
 
-def test_a_removal_that_cannot_reach_the_store_fails_and_can_be_repeated(pair):
+@pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
+def test_a_removal_while_the_store_is_away_wipes_the_keys_once_it_is_back(pair, running):
     alice, bob = pair
     key, database, away = new_key(alice, bob), bob.dir / "spool/keys.db", bob.folder / "away"
-    restart(bob, lambda: (database.rename(away), database.mkdir()))
+    bob.daemon.stop()
+    database.rename(away)
+    if running:
+        database.mkdir()
+        bob.start()
+    bob.pqkx("peer", "remove", "alice")
+    bob.add_peer(alice)
+    if running:
+        database.rmdir()
+    away.rename(database)
+    bob.daemon.wait_for("the key store is open") if running else bob.start()
+    assert not claims(bob, alice, key)
+    wait_until(lambda: not spool_holds(bob, key), "the key to be overwritten")
+    later = new_key(alice, bob)
+    restart(bob)
+    assert claims(bob, alice, later)
+
+
+def test_a_removal_that_can_be_noted_nowhere_fails_and_can_be_repeated(pair):
+    alice, bob = pair
+    key, database, away = new_key(alice, bob), bob.dir / "spool/keys.db", bob.folder / "away"
+    mark = bob.dir / "state/alice.removed"
+    restart(bob, lambda: (database.rename(away), database.mkdir(), mark.mkdir()))
     assert "keys may remain" in bob.pqkx("peer", "remove", "alice", status=1).stderr
-    restart(bob, lambda: (database.rmdir(), away.rename(database)))
+    restart(bob, lambda: (database.rmdir(), away.rename(database), mark.rmdir()))
     assert spool_holds(bob, key)
     bob.pqkx("peer", "remove", "alice")
     wait_until(lambda: not spool_holds(bob, key), "the key to be overwritten")

@@ -160,14 +160,23 @@ def test_a_peer_that_joined_never_shows_through_a_file_that_has_gone(hub, new_ho
     assert (hub.dir / "state/peers/pi.toml").exists()
 
 
-def put_back(away, folder):
-    """A write that was due makes the state folder anew, for a journal that is then the newer."""
-    try:
-        away.rename(folder)
-    except OSError:
-        for entry in away.iterdir():
-            if not (folder / entry.name).exists():
-                entry.rename(folder / entry.name)
+def test_a_daemon_does_not_make_a_missing_state_folder_anew(hub, pi):
+    pi.daemon.stop()
+    hub.pqkx("peer", "set", "pi", "--endpoint", pi.start().address)
+    state, away = hub.dir / "state", hub.folder / "away"
+    wait_until((state / "remembered").exists, "the list")
+    state.rename(away)
+    hub.pqkx("peer", "add", "a", "--fingerprint", "a" * 64, "--managed")
+    hub.daemon.wait_for("the state folder .* is missing")
+    hub.pqkx("peer", "push", "pi", "--rotate", "1h", status=1)
+    assert claims(hub, pi, new_key(pi, hub))
+    assert claims(pi, hub, new_key(hub, pi))
+    assert not state.exists()
+    assert f"{state} is missing" in check(hub, 1)
+
+    away.rename(state)
+    wait_until(lambda: not problems(hub), "health", pause=0.2)
+    assert "a" * 64 in (state / "remembered").read_text()
 
 
 @pytest.mark.parametrize("folder", ["state", "state/peers", "state/uses", "invitations"])
@@ -183,7 +192,7 @@ def test_a_folder_of_the_registry_that_is_away_fails_the_check_and_loses_nothing
     if folder in ("state", "state/peers"):
         wait_until(lambda: suspended(hub) == ["pi"], "the suspension")
 
-    put_back(hub.folder / "away", hub.dir / folder)
+    (hub.folder / "away").rename(hub.dir / folder)
     wait_until(lambda: "is missing" not in problems(hub) and peers_of(hub), "its return")
     assert claims(hub, pi, key)
     wait_until(lambda: join(late, token, status=None).returncode == 0, "the join")

@@ -87,6 +87,7 @@ def test_a_bad_push_is_rejected_with_its_reason_and_sinks_no_later_one(new_host,
 def test_patterns_choose_who_gets_it_and_an_unmanaged_sensor_ignores_it(new_host, hub):
     sensors = [new_sensor(new_host, hub, name) for name in ("north-1", "south-1")]
     sensors.append(new_sensor(new_host, hub, "north-2", "--unmanaged"))
+    assert list(push(hub, "north-2", status=1)) == ["ignored"]
     answers = push(hub, "north-*", "--rotate", "2h", status=1)
     assert list(answers["taken"]) == ["north-1"]
     assert "managed = true" in answers["ignored"]["north-2"]
@@ -195,6 +196,16 @@ def test_the_hub_changes_its_identity_with_no_command_on_a_sensor(new_host, hub,
     assert pi.start(listen="off").json("status")["suspended"]
     away.rename(file)
     wait_until(lambda: claims(pi, hub, key), "the claim")
+
+    # Without the record of the push, the keys of the new identity are only withheld.
+    key, state = new_key(hub, pi), pi.dir / "state"
+    pi.daemon.stop()
+    state.rename(away)
+    assert not claims(pi.start(listen="off"), hub, key)
+    pi.daemon.stop()
+    shutil.rmtree(state)
+    away.rename(state)
+    assert claims(pi.start(listen="off"), hub, key)
     join(pi, invite(hub)["token"])
 
 

@@ -26,7 +26,8 @@ class SpoolTest : public testing::Test, Monitor {
   }
 
   void Restart() {
-    spool_.emplace(loop_, static_cast<Monitor&>(*this), folder_, /*witness=*/"", /*wanted=*/true);
+    spool_.emplace(loop_, static_cast<Monitor&>(*this), folder_, /*state=*/nullptr,
+                   /*wanted=*/true);
   }
   LocalStore& store() { return spool_->store(); }
 

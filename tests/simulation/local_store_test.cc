@@ -1,4 +1,6 @@
 // What one daemon's store keeps through crashes, boots, copies and a full disk.
+#include "server/store/handover.h"
+#include "simulation/managed_fleet.h"
 #include "simulation/sensor_and_hub.h"
 
 namespace pqkx::simulation {
@@ -216,6 +218,127 @@ TEST_F(LastingStore, AtEitherHostsLimitOnTimedTreesTheRotatingKeyGoesOnAndNoKeyI
     }
     EXPECT_THAT(full->store().Problems(), testing::ElementsAre(HasSubstr("keys_per_peer")));
   }
+}
+
+// A refusal is not authenticated, and does not tell a suspension from a removal.
+TEST_F(LastingStore, NoRefusalStopsASensorsInstantKeys) {
+  PairForInstantKeys(120s);
+  const config::Peer file = hub_.SuspendPeer("sensor");
+  Run(1h);
+  ASSERT_THAT(sensor_.StatusOf("hub").last_error, HasSubstr("removed or suspended"));
+  const auto key = CreateKey().value();
+  hub_.SetPeer(file);
+  EXPECT_TRUE(Claims(hub_, key));
+}
+
+// The sensor has the hub's identity only from a push, and then loses the record of that.
+class LostPush : public LastingStore {
+ protected:
+  LostPush() {
+    sensor_.Kill();
+    sensor_.push_store = &pushed_;
+    sensor_.Start();
+    PairForInstantKeys(120s);
+    sensor_.Kill();
+    sensor_.EditPeer("hub", [&](config::Peer& hub) {
+      hub.managed = true;
+      hub.next_fingerprint = next_.fingerprint();
+    });
+    sensor_.Start();
+    hub_.SwitchIdentity(next_);
+    Run(10s);
+
+    sensor_.Kill();
+    sensor_.EditPeer("hub", [](config::Peer& hub) { hub.next_fingerprint.reset(); });
+    const std::string old = old_.fingerprint().ToHex();
+    record_ = config::ReceivedPush{.id = "0011223344556677",
+                                   .values = {{"fingerprint", next_.fingerprint().ToHex()}},
+                                   .covered = {{"fingerprint", old}, {"next_fingerprint", ""}}}
+                  .Text();
+    RestartWith(record_);
+    key_.emplace(CreateOn(hub_).value());
+    RestartWith("");
+  }
+  ~LostPush() override { world_.End(); }
+
+  void RestartWith(const std::string& record) {
+    sensor_.CutPower();
+    pushed_.text = record;
+    sensor_.Start();
+    Run(20s);
+  }
+
+  PushDisk pushed_;
+  const Identity old_ = hub_.identity;
+  const Identity next_ = Identity::Generate(world_.dice).value();
+  std::string record_;
+  std::optional<server::CreatedKey> key_;
+};
+
+TEST_F(LostPush, TheKeysAreWithheldUntilTheRecordIsBack) {
+  EXPECT_FALSE(Claims(sensor_, *key_));
+  EXPECT_FALSE(CreateKey());
+  RestartWith("");
+  RestartWith(record_);
+  EXPECT_TRUE(Claims(sensor_, *key_));
+}
+
+TEST_F(LostPush, TheKeysReturnOnceTheFileNamesTheirIdentity) {
+  sensor_.EditPeer("hub", [&](config::Peer& hub) { hub.fingerprint = next_.fingerprint(); });
+  RestartWith("");
+  EXPECT_TRUE(Claims(sensor_, *key_));
+}
+
+TEST_F(LostPush, TheyReturnWithANextFingerprintTooAndGoWithIt) {
+  sensor_.EditPeer("hub", [&](config::Peer& hub) { hub.next_fingerprint = next_.fingerprint(); });
+  EXPECT_TRUE(Claims(sensor_, *key_));
+  sensor_.EditPeer("hub", [](config::Peer& hub) { hub.next_fingerprint.reset(); });
+  EXPECT_FALSE(sensor_.node().HoldsKeysOf("hub"));
+  Run(1s);
+  EXPECT_EQ(sensor_.disk.Copy().size(), 1U);
+}
+
+TEST_F(LostPush, TheIdentityInTheFileGetsOnlyItsOwnKeys) {
+  hub_.SwitchIdentity(old_);
+  ASSERT_TRUE(AgreeWithin(10min));
+  Run(5s);
+  const auto own = CreateOn(hub_).value();
+  RestartWith("");
+  EXPECT_FALSE(Claims(sensor_, *key_));
+  EXPECT_TRUE(Claims(sensor_, own));
+}
+
+TEST_F(LostPush, AStoreThatHearsOfNoFileHandsThemOverForTheirIdentity) {
+  sensor_.Kill();
+  sensor_.SuspendPeer("hub");
+  sensor_.Start();
+  sensor_.store().Know({.name = "hub", .fingerprint = next_.fingerprint()});
+  EXPECT_FALSE(sensor_.store().HandOver(server::PeerIdOf("hub")).trees.empty());
+}
+
+TEST_F(LostPush, ARemovalWipesThem) {
+  sensor_.RemovePeer("hub");
+  Run(1s);
+  EXPECT_EQ(sensor_.disk.Copy().size(), 1U);
+}
+
+TEST_F(LostPush, AFileForAnotherHostWipesThem) {
+  sensor_.Kill();
+  sensor_.EditPeer("hub", [](config::Peer& hub) { hub.fingerprint = {{1}}; });
+  RestartWith("");
+  EXPECT_EQ(sensor_.disk.Copy().size(), 1U);
+}
+
+TEST_F(LostPush, TimeWipesThem) {
+  sensor_.EditPeer("hub", [](config::Peer& hub) {
+    hub.rotate.reset();
+    hub.instant = false;
+  });
+  hub_.Kill();
+  Run(30 * 24h);
+  EXPECT_GT(sensor_.disk.Copy().size(), 1U);
+  Run(2 * 24h);
+  EXPECT_EQ(sensor_.disk.Copy().size(), 1U);
 }
 
 }  // namespace

@@ -80,7 +80,8 @@ class PeerFiles : public testing::Test {
     const config::Paths paths{root_ / "dir"};
     const server::Environment& environment = node_.environment();
     list_.emplace(world_.time, environment.workers, environment.monitor, root_ / "list");
-    registry_.emplace(world_.time, environment.workers, environment.monitor, *folder_, paths);
+    registry_.emplace(world_.time, environment.workers, environment.monitor, *folder_, paths,
+                      state_.emplace(paths, /*is_replica=*/false));
     members_.emplace(node_, *registry_, *list_);
     folder_->Follow({.path = paths.peers(),
                      .wants = config::IsPeerFile,
@@ -126,6 +127,7 @@ class PeerFiles : public testing::Test {
   server::Node& node_ = world_.Add("hub").node();
   fs::path root_;
   std::optional<config::FileFollower> folder_;
+  std::optional<server::StateFolder> state_;
   std::optional<server::JournalFile> list_;
   std::optional<server::FolderRegistry> registry_;
   std::optional<server::Members> members_;

@@ -40,9 +40,10 @@ class KeptRegistry : public StateFolder {
 
 class InFolders final : public KeptRegistry {
   server::Registry& Start() override {
-    return registry_.emplace(world.time, workers, host, follower_.emplace(), paths);
+    return registry_.emplace(world.time, workers, host, follower_.emplace(), paths, state_);
   }
 
+  server::StateFolder state_{paths, /*is_replica=*/false};
   std::optional<config::FileFollower> follower_;
   std::optional<server::FolderRegistry> registry_;
 };
@@ -204,6 +205,30 @@ TEST(JournalFile, AChangeIsAddedToTheEndUnlessTheFileIsLost) {
   std::filesystem::remove_all(state.paths.state());
   add();
   EXPECT_EQ(rewrites, 2);
+}
+
+TEST(JournalFile, ItWaitsForAStateFolderThatHasGone) {
+  StateFolder hub;
+  server::StateFolder state(hub.paths, /*is_replica=*/false);
+  config::Snapshot whole;
+  server::JournalFile journal(hub.world.time, hub.workers, hub.host, hub.paths.remembered_peers(),
+                              &state);
+  EXPECT_FALSE(journal.Open([&] { return whole; }, [] {}));
+  const auto add = [&](const std::string& name) {
+    whole.records[name];
+    journal.Add({{name, ""}}, 0);
+    hub.world.time.RunFor(1min);
+  };
+  add("first");
+  std::filesystem::rename(hub.paths.state(), hub.paths.dir / "away");
+  add("second");
+  ASSERT_FALSE(std::filesystem::exists(hub.paths.state()));
+  EXPECT_FALSE(journal.Check());
+
+  std::filesystem::rename(hub.paths.dir / "away", hub.paths.state());
+  hub.world.time.RunFor(1min);
+  EXPECT_TRUE(journal.Check());
+  EXPECT_EQ(config::LoadJournal(hub.paths.remembered_peers())->records, whole.records);
 }
 
 }  // namespace

@@ -8,7 +8,12 @@
 
 namespace pqkx::config {
 
-// Ends the name of a file in the spool that says: wipe this peer's keys.
+// The key store's file in the spool, and the state folder's note that it has held keys.
+inline constexpr std::string_view kStoreName = "keys.db";
+inline constexpr std::string_view kStoreWitnessName = "key-store";
+
+// Ends the name of a file that says: wipe this peer's keys. It is in the spool or, if that could
+// not be reached, in the state folder.
 inline constexpr std::string_view kRemovalMark = ".removed";
 
 struct Paths {
