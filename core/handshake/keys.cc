@@ -23,6 +23,14 @@ Result<SecretBytes> DeriveLabelled(const noise::Key& secret, std::string info,
   return key;
 }
 
+void DeriveForPair(const SessionSecret& secret, std::string info, const Fingerprint& alice,
+                   const Fingerprint& bob, std::span<uint8_t> out) {
+  noise::Key input;
+  std::ranges::copy(secret.Expose(), input.Expose().begin());
+  info.append(AsText(alice.bytes)).append(AsText(bob.bytes));
+  noise::HkdfExpand(input, AsBytes(info), out);
+}
+
 }  // namespace
 
 Status CheckLabel(std::string_view label) {
@@ -100,17 +108,17 @@ Result<SecretBytes> SessionSecret::DeriveRotatingKey(std::string_view label, siz
                         length);
 }
 
+Chain::Id Chain::IdOf(const SessionSecret& secret, const Fingerprint& alice,
+                      const Fingerprint& bob) {
+  Id id;
+  DeriveForPair(secret, "pqkx/1 chain id ", alice, bob, id);
+  Declassify(id);
+  return id;
+}
+
 Chain Chain::From(const SessionSecret& secret, const Fingerprint& alice, const Fingerprint& bob) {
-  noise::Key input;
-  std::ranges::copy(secret.Expose(), input.Expose().begin());
-  const auto expand = [&](std::string info, std::span<uint8_t> out) {
-    info.append(AsText(alice.bytes)).append(AsText(bob.bytes));
-    noise::HkdfExpand(input, AsBytes(info), out);
-  };
-  Chain chain{.origin = Origin{secret.id(), alice, bob}};
-  expand("pqkx/1 chain id ", chain.id);
-  Declassify(chain.id);
-  expand("pqkx/1 chain key ", chain.key.Expose());
+  Chain chain{.id = IdOf(secret, alice, bob), .origin = Origin{secret.id(), alice, bob}};
+  DeriveForPair(secret, "pqkx/1 chain key ", alice, bob, chain.key.Expose());
   return chain;
 }
 

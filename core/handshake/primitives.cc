@@ -22,27 +22,50 @@ T Require(T result) {
 // costs several times what the hashing does. These older functions run the same assembly.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-void HashInto(Digest& out, ByteView first, Concatenation rest) {
-  Secret<SHA256_CTX> context;
-  SHA256_Init(&context.Expose());
-  SHA256_Update(&context.Expose(), first.data(), first.size());
-  for (const ByteView part : rest) SHA256_Update(&context.Expose(), part.data(), part.size());
-  SHA256_Final(out.data(), &context.Expose());
-}
+class Hash {
+ public:
+  explicit Hash(ByteView start = {}) {
+    SHA256_Init(&context_.Expose());
+    SHA256_Update(&context_.Expose(), start.data(), start.size());
+  }
+
+  // It may be finished again, with another end.
+  void Finish(Concatenation end, Digest& out) const {
+    Secret<SHA256_CTX> copy;
+    copy.Expose() = context_.Expose();
+    for (const ByteView part : end) SHA256_Update(&copy.Expose(), part.data(), part.size());
+    SHA256_Final(out.data(), &copy.Expose());
+  }
+
+ private:
+  Secret<SHA256_CTX> context_;
+};
 #pragma GCC diagnostic pop
 
-// RFC 2104.
-Key Hmac(ByteView key, Concatenation message) {
-  Secret<std::array<uint8_t, SHA256_CBLOCK>> pad;
-  std::ranges::copy(key, pad.Expose().begin());
-  Key inner;
-  for (uint8_t& byte : pad.Expose()) byte ^= 0x36;
-  HashInto(inner.Expose(), pad.Expose(), message);
-  Key outer;
-  for (uint8_t& byte : pad.Expose()) byte ^= 0x36 ^ 0x5c;
-  HashInto(outer.Expose(), pad.Expose(), {inner.Expose()});
-  return outer;
-}
+// RFC 2104. The key is hashed once, for any number of messages.
+class Hmac {
+ public:
+  explicit Hmac(ByteView key)
+      : inner_(Padded(key, 0x36).Expose()), outer_(Padded(key, 0x5c).Expose()) {}
+
+  Key Of(Concatenation message) const {
+    Key code;
+    inner_.Finish(message, code.Expose());
+    outer_.Finish({code.Expose()}, code.Expose());
+    return code;
+  }
+
+ private:
+  static Secret<std::array<uint8_t, SHA256_CBLOCK>> Padded(ByteView key, uint8_t pad) {
+    Secret<std::array<uint8_t, SHA256_CBLOCK>> block;
+    std::ranges::copy(key, block.Expose().begin());
+    for (uint8_t& byte : block.Expose()) byte ^= pad;
+    return block;
+  }
+
+  Hash inner_;
+  Hash outer_;
+};
 
 // It wipes its key when freed, which is why none is kept between calls.
 using CipherContext = std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)>;
@@ -82,17 +105,18 @@ std::array<uint8_t, kNonceSize> NonceOf(uint64_t counter) {
 
 Digest Sha256(Concatenation parts) {
   Digest digest;
-  HashInto(digest, {}, parts);
+  Hash().Finish(parts, digest);
   return digest;
 }
 
-Key HkdfExtract(ByteView salt, Concatenation input) { return Hmac(salt, input); }
+Key HkdfExtract(ByteView salt, Concatenation input) { return Hmac(salt).Of(input); }
 
 void HkdfExpand(const Key& key, ByteView info, std::span<uint8_t> out) {
+  const Hmac hmac(key.Expose());
   Key block;
   for (uint8_t counter = 1; !out.empty(); ++counter) {
     const ByteView previous = counter == 1 ? ByteView() : block.Expose();
-    block = Hmac(key.Expose(), {previous, info, {&counter, 1}});
+    block = hmac.Of({previous, info, {&counter, 1}});
     const size_t size = std::min(out.size(), kHashSize);
     std::copy_n(block.Expose().begin(), size, out.begin());
     out = out.subspan(size);

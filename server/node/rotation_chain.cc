@@ -12,14 +12,14 @@ RotationChain::RotationChain(Peer& peer) : peer_(peer), broken_(peer.Now()) {}
 std::shared_ptr<const Chain> RotationChain::ForAlice() const {
   if (peer_.shared_.push_receiver->NeedsIk(peer_.config_.name)) return nullptr;
   if (!IsOpen(Rotation::kGrace) || peer_.rotating_key.current()->from_peer) return nullptr;
-  return std::make_shared<const Chain>(Derive());
+  return std::make_shared<Chain>(Chain::From(peer_.rotating_key.current()->secret, ours_, theirs_));
 }
 
 std::shared_ptr<const Chain> RotationChain::ForBob() const {
   const PushSender* const pushes = peer_.shared_.push_sender;
   if (pushes && pushes->IsPending(peer_)) return nullptr;
   if (!IsOpen() || !peer_.rotating_key.current()->from_peer) return nullptr;
-  return std::make_shared<const Chain>(Derive());
+  return std::make_shared<Chain>(Chain::From(peer_.rotating_key.current()->secret, theirs_, ours_));
 }
 
 bool RotationChain::IsOpen(async::Duration margin) const {
@@ -45,7 +45,8 @@ void RotationChain::Extend(const ChainPosition& position, const Fingerprint& pro
   secret_ = key->secret.id();
   ours_ = peer_.shared_.identity.fingerprint();
   theirs_ = proved;
-  id_ = Derive().id;
+  id_ = key->from_peer ? Chain::IdOf(key->secret, theirs_, ours_)
+                       : Chain::IdOf(key->secret, ours_, theirs_);
   position_ = position;
   if (key->from_peer) peer_.shared_.chains[*id_] = &peer_;
 }
@@ -53,12 +54,6 @@ void RotationChain::Extend(const ChainPosition& position, const Fingerprint& pro
 void RotationChain::Break() {
   Forget();
   broken_ = peer_.Now();
-}
-
-Chain RotationChain::Derive() const {
-  const Rotation::InForce& key = *peer_.rotating_key.current();
-  return key.from_peer ? Chain::From(key.secret, theirs_, ours_)
-                       : Chain::From(key.secret, ours_, theirs_);
 }
 
 void RotationChain::Forget() {

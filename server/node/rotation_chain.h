@@ -45,7 +45,6 @@ class RotationChain {
   void Break();
 
  private:
-  Chain Derive() const;
   void Forget();
 
   Peer& peer_;

@@ -23,6 +23,7 @@ struct Chain {
 
   // The fingerprints are those that the secret's handshake stands for.
   static Chain From(const SessionSecret& secret, const Fingerprint& alice, const Fingerprint& bob);
+  static Id IdOf(const SessionSecret& secret, const Fingerprint& alice, const Fingerprint& bob);
 
   // Its id and key are all zeros. It costs what any chain costs, and proves nobody.
   static Chain ForMeasuring() { return {}; }

@@ -203,6 +203,7 @@ InMemory HandshakeInMemory(const Kem* kem, const Identity& hers, const Identity&
 InMemory ChainInMemory(const Kem* kem, const Identity& hers, const Identity& his) {
   static const SessionSecret last({});
   const auto derive = [&] { return Chain::From(last, hers.fingerprint(), his.fingerprint()); };
+  const auto next_id = [&] { return Chain::IdOf(last, hers.fingerprint(), his.fingerprint()); };
   const Stopwatch stopwatch;
   Alice alice({.kem = kem, .chain = std::make_shared<Chain>(derive())});
   Bob bob(his, {&kem, 1});
@@ -216,10 +217,10 @@ InMemory ChainInMemory(const Kem* kem, const Identity& hers, const Identity& his
   const Bytes confirm = alice.MakeConfirm({}).value();
   const Stopwatch confirming;
   const Bytes done = bob.ReceiveConfirm(confirm)->done.Seal();
-  derive();
+  next_id();
   const Elapsed of_bob = answered + confirming.Read();
   alice.ReceiveDone(done).value();
-  derive();
+  next_id();
   return {stopwatch.Read(), of_bob};
 }
 
