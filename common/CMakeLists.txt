@@ -78,6 +78,7 @@ add_library(pqkx_rpc STATIC
   http2/dialer.cc
   http2/grpc_headers.cc
   http2/grpc_session.cc
+  http2/session_memory.cc
   rpc/admin_wire.cc
   rpc/event_loop.cc
   rpc/local_channel.cc

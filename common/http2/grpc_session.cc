@@ -1,13 +1,9 @@
 #include "common/http2/grpc_session.h"
 
-#include <malloc.h>
 #include <nghttp2/nghttp2.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -29,12 +25,6 @@ constexpr size_t kMostOutputBytes = 16 << 10;
 
 // It holds all the headers that we repeat, and its index is 900 bytes smaller than the usual one.
 constexpr size_t kHeaderTableBytes = 512;
-
-constexpr size_t kLargestFrame = 16 << 10;
-constexpr size_t kFrameBufferBytes = kLargestFrame + 4096;  // With room for the frame's header.
-
-// The last closed connection's, which spares the next one two system calls and a page fault.
-std::atomic<void*> spare_frame_buffer = nullptr;
 
 // The response header by which Bob says that an Offer has to wait its turn.
 constexpr std::string_view kQueuedHeader = "pqkx-queued";
@@ -61,62 +51,22 @@ Error OutOfRoom() {
 
 // Each takes the session as its last argument.
 struct SessionCallbacks {
-  using Memory = GrpcSession::Memory;
-
   static GrpcSession& Of(void* session) { return *static_cast<GrpcSession*>(session); }
 
-  static void* Counted(void* block, void* session) {
-    Of(session).memory_.used += malloc_usable_size(block);
-    return block;
-  }
-  static void* Malloc(size_t size, void* session) { return Counted(std::malloc(size), session); }
-  static void* Calloc(size_t count, size_t size, void* session) {
-    return Counted(std::calloc(count, size), session);
-  }
-  static void Free(void* block, void* session) {
-    Memory& memory = Of(session).memory_;
-    if (block != nullptr && block == memory.frame_buffer.data()) {
-      memory.used -= std::exchange(memory.frame_buffer, {}).size();
-      if (void* unwanted = spare_frame_buffer.exchange(block)) munmap(unwanted, kFrameBufferBytes);
-    } else {
-      memory.used -= malloc_usable_size(block);
-      std::free(block);
-    }
-  }
+  static void* Malloc(size_t size, void* session) { return Of(session).memory_.Allocate(size); }
+  static void Free(void* block, void* session) { Of(session).memory_.Free(block); }
   static void* Realloc(void* block, size_t size, void* session) {
-    Memory& memory = Of(session).memory_;
-    if (block == nullptr && size >= kLargestFrame && size <= kFrameBufferBytes &&
-        memory.frame_buffer.empty()) {
-      return MapFrameBuffer(memory, size);
-    }
-    void* const moved = Malloc(std::max<size_t>(size, 1), session);
-    if (moved == nullptr || block == nullptr) return moved;
-    const size_t before = block == memory.frame_buffer.data() ? memory.frame_buffer.size()
-                                                              : malloc_usable_size(block);
-    std::memcpy(moved, block, std::min(size, before));
-    Free(block, session);
-    return moved;
+    return Of(session).memory_.Resize(block, size);
   }
-
-  // A session's first large block has room for the largest frame, and is half of all that it holds.
-  // Pages of its own cost nothing until they are used, and Trim can give them back.
-  static void* MapFrameBuffer(Memory& memory, size_t size) {
-    void* pages = spare_frame_buffer.exchange(nullptr);
-    if (pages == nullptr) {
-      pages = mmap(nullptr, kFrameBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-                   -1, 0);
-      if (pages == MAP_FAILED) return nullptr;
-      madvise(pages, kFrameBufferBytes, MADV_NOHUGEPAGE);
-    }
-    memory.frame_buffer = {static_cast<uint8_t*>(pages), size};
-    memory.used += size;
-    return pages;
+  static void* Calloc(size_t count, size_t size, void* session) {
+    void* const block = Malloc(count * size, session);  // nghttp2 asks only for small tables.
+    return block == nullptr ? nullptr : std::memset(block, 0, count * size);
   }
 
   // nghttp2 has read only the frame's own header.
   static int OnBeginFrame(nghttp2_session*, const nghttp2_frame_hd* frame, void* session) {
     GrpcSession& self = Of(session);
-    if (self.memory_.used > self.limits_.memory_bytes + GrpcSession::kSpareBytes) {
+    if (self.memory_.used() > self.limits_.memory_bytes + GrpcSession::kSpareBytes) {
       return self.Refuse(OutOfRoom());
     }
     if (frame->type == NGHTTP2_HEADERS) self.packed_header_bytes_ = self.header_bytes_ = 0;
@@ -250,18 +200,6 @@ struct SessionCallbacks {
   }
 };
 
-void* GrpcSession::Memory::do_allocate(size_t bytes, size_t /*alignment*/) {
-  void* const block = std::malloc(bytes);
-  if (block == nullptr) throw std::bad_alloc();
-  used += malloc_usable_size(block);
-  return block;
-}
-
-void GrpcSession::Memory::do_deallocate(void* block, size_t /*bytes*/, size_t /*alignment*/) {
-  used -= malloc_usable_size(block);
-  std::free(block);
-}
-
 GrpcSession::GrpcSession(Role role, Limits limits, async::Time now)
     : role_(role),
       limits_(limits),
@@ -297,7 +235,7 @@ void GrpcSession::Receive(ByteView bytes, async::Time now) {
   }
   Serialize();
   // A header that has only begun has its whole length reserved.
-  if (memory_.used > limits_.memory_bytes + kSpareBytes) Refuse(OutOfRoom());
+  if (memory_.used() > limits_.memory_bytes + kSpareBytes) Refuse(OutOfRoom());
 }
 
 void GrpcSession::Allow(int64_t bytes) {
@@ -321,7 +259,7 @@ void GrpcSession::OnHeaders(CallId id, Call& call, bool is_last) {
   call.header_bytes = header_bytes_;
   changed_.insert(id);
   if (role_ == Role::kServer) {
-    if (memory_.used > limits_.memory_bytes) End(id, call, OutOfRoom());
+    if (memory_.used() > limits_.memory_bytes) End(id, call, OutOfRoom());
     if (call.is_grpc) return;
     // Any other client of HTTP would take a gRPC error, whose status is 200, for success.
     const nghttp2_nv unsupported = Field(":status", "415");
@@ -376,7 +314,7 @@ Status GrpcSession::OnPrefix(Call& call) {
     return Error(Reason::kResourceExhausted, "the message is larger than max (", length, " vs. ",
                  limits_.message_bytes, ")");
   }
-  if (memory_.used + length > limits_.memory_bytes) return OutOfRoom();
+  if (memory_.used() + length > limits_.memory_bytes) return OutOfRoom();
   call.incoming.emplace_back().reserve(length);
   call.missing = length;
   return {};
@@ -543,8 +481,7 @@ void GrpcSession::Wrote(size_t bytes) {
 
 // With no output nghttp2 has handed over its last frame, so its buffer holds nothing.
 void GrpcSession::Trim() {
-  if (!output_.empty() || failure_) return;
-  madvise(memory_.frame_buffer.data(), memory_.frame_buffer.size(), MADV_DONTNEED_LOCKED);
+  if (output_.empty() && !failure_) memory_.TrimFrameBuffer();
 }
 
 }  // namespace pqkx::http2

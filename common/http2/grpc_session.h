@@ -11,11 +11,11 @@
 #include <memory_resource>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "common/async/clock.h"
+#include "common/http2/session_memory.h"
 #include "pqkx/bytes.h"
 #include "pqkx/result.h"
 
@@ -79,7 +79,7 @@ class GrpcSession {
   const std::optional<Error>& failure() const { return failure_; }
 
   bool has_greeted() const { return has_greeted_; }  // The other end has sent its SETTINGS.
-  size_t memory_bytes() const { return memory_.used; }
+  size_t memory_bytes() const { return memory_.used(); }
   void set_memory_limit(size_t bytes) { limits_.memory_bytes = bytes; }
 
   // Each call that is new or has news, once for all of it.
@@ -113,20 +113,8 @@ class GrpcSession {
  private:
   friend struct SessionCallbacks;
 
-  // Counts all that the session and nghttp2 allocate.
-  struct Memory final : std::pmr::memory_resource {
-    void* do_allocate(size_t bytes, size_t alignment) override;
-    void do_deallocate(void* block, size_t bytes, size_t alignment) override;
-    bool do_is_equal(const memory_resource& other) const noexcept override {
-      return this == &other;
-    }
-
-    size_t used = 0;
-    std::span<uint8_t> frame_buffer;  // The one block that is not malloc's.
-  };
-
   struct Call : CallState {
-    explicit Call(Memory* memory)
+    explicit Call(SessionMemory* memory)
         : CallState{Message(memory)}, incoming(memory), outgoing(memory), status_text(memory) {}
 
     std::pmr::list<Message> incoming;
@@ -162,7 +150,7 @@ class GrpcSession {
 
   const Role role_;
   Limits limits_;
-  Memory memory_;
+  SessionMemory memory_;
   nghttp2_session* session_ = nullptr;
   std::pmr::map<CallId, Call> calls_{&memory_};
   std::pmr::set<CallId> changed_{&memory_};
