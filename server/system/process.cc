@@ -1,5 +1,6 @@
 #include "server/system/process.h"
 
+#include <malloc.h>
 #include <openssl/evp.h>
 #include <sched.h>
 #include <spdlog/spdlog.h>
@@ -23,6 +24,8 @@ namespace pqkx::server {
 void PrepareProcess() {
   process::ForbidDumpsAndTraces();
   process::KeepSecretsOutOfSwap();
+  // Threads take turns at the same work, so with a heap each, each would keep the memory of a peak.
+  mallopt(M_ARENA_MAX, 1);
   umask(027);
   std::signal(SIGPIPE, SIG_IGN);  // A closed log pipe must not end the daemon.
   std::signal(SIGXFSZ, SIG_IGN);  // Nor must a key store that reaches `ulimit -f`.
