@@ -126,10 +126,10 @@ KeyStore::Quota Peer::Quota() const {
 
 void Peer::ClaimKeys(Claim claim, async::Callback<Result<std::vector<Key>>> done) {
   claim.limit = shared_.limits.keys;
-  environment_.store.Take(id_, std::move(claim),
-                          [self = shared_from_this(), done = std::move(done)](auto keys) {
-                            self->open_ ? done(std::move(keys)) : done(self->open_.error());
-                          });
+  environment_.store.Take(
+      id_, std::move(claim), [self = shared_from_this(), done = std::move(done)](auto keys) {
+        self->open_ || !keys ? done(std::move(keys)) : done(self->open_.error());
+      });
 }
 
 void Peer::StoreKey(const KeyRequest& request, const SessionSecret& secret,

@@ -265,10 +265,6 @@ void LocalStore::Close() {
   queue_.RecordTime();
 }
 
-void LocalStore::DropAll() {
-  while (!pairs_.empty()) Erase(pairs_.begin()->second);
-}
-
 // No command removed these, but open trees would never expire. The wait is kept as a suspension's
 // is, so that a restart does not begin it again.
 void LocalStore::DropStrangers() {

@@ -63,7 +63,6 @@ class LocalStore : public KeyStore, public Notes {
 
   // The node drops each peer as it closes. After this, that wipes nothing.
   void Close();
-  void DropAll();
   Handover HandOver(const PeerId& peer) const;
   bool Holds(const PeerId& peer) const { return pairs_.contains(peer); }
 

@@ -103,6 +103,18 @@ TEST_F(LastingStore, ASuspensionDuringAClaimPutsItOff) {
   EXPECT_TRUE(Claims(hub_, key));
 }
 
+TEST_F(LastingStore, AClaimThatOutlastsASuspensionIsToldToTryAgain) {
+  PairForInstantKeys(120s);
+  const auto key = CreateKey().value();
+  std::optional<Reason> refusal;
+  hub_.api().Claim({"test"}, {"sensor", "job"}, key.key.id.ToHex(), "",
+                   [&](auto outcome) { refusal = outcome.error().reason(); });
+  hub_.SetPeer(hub_.SuspendPeer("sensor"));
+  Run(1s);
+  EXPECT_EQ(refusal, Reason::kUnavailable);
+  EXPECT_TRUE(Claims(hub_, key));
+}
+
 TEST_F(LastingStore, ARemovalLeavesOnlyTheTimeOnTheDisk) {
   PairForInstantKeys(120s);
   ASSERT_TRUE(CreateKey() && CreateOn(hub_) && CreateOn(sensor_, 0s, /*fresh=*/true));
