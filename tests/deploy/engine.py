@@ -8,6 +8,7 @@ import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+VERSION = (ROOT / "version.txt").read_text().strip()
 ARCHITECTURES = os.environ.get("PQKX_ARCHITECTURES", "amd64 arm64 armhf").split()
 SANDBOX = ("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
 

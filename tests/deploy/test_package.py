@@ -1,12 +1,13 @@
 import re
 
 import pytest
-from engine import ARCHITECTURES, NATIVE, ROOT, docker, wait_until
+from engine import ARCHITECTURES, NATIVE, ROOT, VERSION, docker, wait_until
 
 BASE = f"pqkx-base:trixie-{NATIVE}"
 APT = "apt-get -qq --no-install-recommends"
 NEXT_RELEASE = """dpkg-deb --raw-extract /pqkx.deb /next
 sed -i 's/^Version: .*/&+1/' /next/DEBIAN/control
+echo '# A new setting.' >>"$(find /next -name pqkxd.toml)"
 dpkg-deb -Znone --build /next /next.deb"""
 
 # systemd, in a cgroup tree that holds nothing but its own container.
@@ -31,8 +32,7 @@ FETCH_BY_SKIP = r"""printf 'GET /key?remoteSystemID=bob HTTP/1.0\r\n\r\n' | open
 
 def shell_in(container, arch):
     """Copies the package in, and returns a function that runs a script there."""
-    package = max(ROOT.glob(f"build/deb/pqkx_*+deb13_{arch}.deb"), key=lambda f: f.stat().st_mtime)
-    docker("cp", package, f"{container}:/pqkx.deb")
+    docker("cp", ROOT / f"build/deb/pqkx_{VERSION}+deb13_{arch}.deb", f"{container}:/pqkx.deb")
     quiet = "--env=DEBIAN_FRONTEND=noninteractive"
     return lambda script, **how: docker("exec", quiet, container, "bash", "-ec", script, **how)
 
@@ -43,6 +43,9 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
     sh(f"dpkg --add-architecture {arch} && {APT} update && {APT} install /pqkx.deb")
 
     assert sh("stat -c '%a %U:%G' /etc/pqkx") == "750 pqkx:pqkx"
+    assert sh("stat -c '%a %U:%G' /var/spool/pqkx") == "700 pqkx:pqkx"
+    assert sh("dpkg-query -W -f '${Version}' pqkx") == f"{VERSION}+deb13"
+    assert VERSION in sh("pqkx --version").split()
     sh("test ! -e /etc/pqkx/identity.pem")  # Or every copy of a disk image would share it.
     listed = sh("dpkg -L pqkx")
     assert "man1/pqkx.1.gz" in listed
@@ -63,7 +66,9 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
     wait_until(lambda: "listening on [::]:7448" in sh("cat /log"), "the daemon listens")
     assert "NK" in sh('pqkx handshake localhost --timeout 60s --fingerprint "$(pqkx id)"')
 
-    state = "cat /etc/pqkx/pqkxd.toml && sha256sum /etc/pqkx/identity.pem"
+    state = (
+        "cat /etc/pqkx/pqkxd.toml && sha256sum /etc/pqkx/identity.pem && ls /var/spool/pqkx/keys.db"
+    )
     before = sh(state)
     sh(f"{NEXT_RELEASE} && {APT} install /next.deb")
     assert sh("dpkg-query -W -f '${Version}' pqkx").endswith("+1")
@@ -135,6 +140,10 @@ def test_services_run_under_systemd(start):
     sh(SET_UP_GATEWAY)
     wait_until(lambda: '"keyId"' in sh(FETCH_BY_SKIP), "the gateway serves a key")
 
+    # The sandbox lets it keep a key on disk, through the kill and the upgrade below.
+    sh("pqkx peer set service --dir /bob --endpoint localhost")
+    sh("echo hello | pqkx seal --dir /bob --peer service --label test >/sealed")
+
     pid = show("pqkxd", "MainPID")
     assert "/ ro," in sh(f"cut -d ' ' -f 5,6 /proc/{pid}/mountinfo")
     sh("systemctl reload pqkxd && systemctl start pqkx-wireguard")
@@ -152,6 +161,7 @@ def test_services_run_under_systemd(start):
     sh(f"{NEXT_RELEASE} && {APT} install /next.deb")
     assert not {show(unit, "MainPID") for unit in units} & {*before, "0"}
     assert fingerprint in sh("pqkx status")
+    assert sh("pqkx open --peer bob --label test </sealed") == "hello"
 
     sh(f"{APT} remove pqkx")
     assert {show(unit, "ActiveState") for unit in units} == {"inactive"}
