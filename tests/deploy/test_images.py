@@ -10,6 +10,7 @@ from engine import (
     NATIVE,
     ROOT,
     SANDBOX,
+    VERSION,
     await_listening,
     compose_command,
     docker,
@@ -46,23 +47,45 @@ def test_image_is_healthy_without_root_and_keeps_its_identity(start, arch):
     assert f"fingerprint {fingerprint}" in docker("logs", second)
 
 
-@pytest.mark.parametrize("folders", [["/etc/pqkx"], ["/etc/pqkx", "/var/lib/pqkx"]])
-def test_a_new_container_keeps_the_peers_that_joined(start, tmp_path, folders):
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_image_and_programs_name_the_version(arch):
+    label = '--format={{index .Config.Labels "org.opencontainers.image.version"}}'
+    assert docker("inspect", label, f"pqkx:{arch}") == VERSION
+    for program in "pqkx", "pqkxd":
+        assert VERSION in docker("run", "--rm", *on(arch), program, "--version").split()
+
+
+@pytest.mark.parametrize(
+    ("arch", "folders", "spool"),
+    [
+        *((arch, ["/etc/pqkx"], "/etc/pqkx/spool") for arch in ARCHITECTURES),
+        (NATIVE, ["/etc/pqkx", "/var/lib/pqkx"], "/var/lib/pqkx/spool"),
+        (NATIVE, ["/etc/pqkx", "/var/spool/pqkx"], "/var/spool/pqkx"),
+    ],
+)
+def test_a_new_container_keeps_joined_peers_and_waiting_keys(start, tmp_path, arch, folders, spool):
     volumes = []
     for number, folder in enumerate(folders):
         run("install", "-d", "-o", "7448", "-g", "7448", tmp_path / str(number))
         volumes.append(f"--volume={tmp_path / str(number)}:{folder}")
-    first = start(*volumes, *on(NATIVE))
+    first = start(*volumes, *on(arch))
     await_listening(first)
     join = """pqkx invite --endpoint 127.0.0.1 >/dev/shm/token; pqkx init --dir /dev/shm/pi
-        pqkx join --dir /dev/shm/pi --name pi --token-file /dev/shm/token"""
+        pqkx join --dir /dev/shm/pi --name pi --token-file /dev/shm/token
+        setsid -f pqkxd --dir /dev/shm/pi --listen off >/dev/null 2>&1"""
     docker("exec", first, "sh", "-ec", f"umask 077; {join}")
-    docker("stop", first)
+    seal = "echo hello | pqkx seal --dir /dev/shm/pi --peer hub --label test | base64"
+    sealed = wait_until(lambda: docker("exec", first, "sh", "-c", seal), "a message is sealed")
+    docker("rm", "--force", "--volumes", first)
 
-    second = start(*volumes, *on(NATIVE))
+    second = start(*volumes, *on(arch))
     await_listening(second)
     peers = json.loads(docker("exec", second, "pqkx", "status", "--json"))["peers"]
     assert [peer["name"] for peer in peers] == ["pi"]
+    docker("exec", second, "test", "-s", f"{spool}/keys.db")
+    opening = ("exec", "-i", second, "sh", "-c", "base64 -d | pqkx open --peer pi --label test")
+    assert docker(*opening, input=sealed) == "hello"
+    docker(*opening, input=sealed, status=1)
 
 
 def test_health_check_fails_without_a_daemon(start):
