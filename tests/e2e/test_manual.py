@@ -91,10 +91,11 @@ def test_testing_lists_every_part_of_the_full_check():
 def run_page(host, page):
     """Runs a page's commands in one shell, and returns what they print.
 
-    Only the port differs from the page. The commands that build and test are tests/deploy/bare's.
+    Only the port and the folder differ. The commands that build and test are tests/deploy/bare's.
     """
     script = "".join(re.findall(r"(?s)```sh\n(.*?)```", page.read_text()))
     script = re.sub(r"(?m)^(deploy/quickstart|tests/run)\b.*", "", script)
+    script = script.replace("/var/tmp", str(host.folder))
     (host.folder / "build").mkdir()
     (host.folder / "build/release").symlink_to(PQKX.parents[1])
     env = {name: value for name, value in os.environ.items() if not name.startswith("PQKX_")}
@@ -104,7 +105,7 @@ def run_page(host, page):
         script = script.replace(":7449", f":{reserved.getsockname()[1]}")
         shell = host.spawn(
             *("bash", "-eu", "-o", "pipefail", "-c", script),
-            env={**env, "TMPDIR": str(host.folder)},
+            env=env,
             start_new_session=True,
         )
         try:
