@@ -34,6 +34,17 @@ void LocalStore::Take(const PeerId& peer, Claim claim,
   WipeExpired();
   // A disk that could not be read may well have the key.
   if (!keys && !queue_.writes() && !queue_.health()) return done(queue_.health().error());
+  // An application takes kNotFound as final, and throws its message away.
+  for (auto [next, end] = pairs_.equal_range(peer); !keys && next != end; ++next) {
+    const Pair& other = next->second;
+    const auto has = [&](const KeyId& id) {
+      return static_cast<bool>(Peek(other.peer, id, claim));
+    };
+    if (!other.withheld || std::ranges::none_of(claim.ids, has)) continue;
+    return done(Error(Reason::kUnavailable,
+                      "the key is withheld, since the record of the push that named the peer's "
+                      "identity is lost; put that back, or name the identity in the peer's file"));
+  }
   if (!keys || claim.keep || !queue_.writes()) return done(std::move(keys));
 
   queue_.Sync([this, from = pair->peer, suspensions = pair->suspensions, claim = std::move(claim),

@@ -288,7 +288,8 @@ class LostPush : public LastingStore {
 };
 
 TEST_F(LostPush, TheKeysAreWithheldUntilTheRecordIsBack) {
-  EXPECT_FALSE(Claims(sensor_, *key_));
+  EXPECT_EQ(ClaimOn(sensor_, key_->key.id).error().reason(), Reason::kUnavailable);
+  EXPECT_EQ(ClaimOn(sensor_, KeyId{{1}}).error().reason(), Reason::kNotFound);
   EXPECT_FALSE(CreateKey());
   RestartWith("");
   RestartWith(record_);
