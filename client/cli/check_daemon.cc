@@ -83,8 +83,8 @@ Finding CheckOpenPort(const client::DaemonStatus& status, bool peers_must_call,
   client::Address address = client::Address::Parse(status.listen).value();
   const std::string shown = address.ToString();
   const bool only_local = address.host.starts_with("127.") || address.host == "::1";
-  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
-  if (address.host == "::") address.host = "::1";
+  // A daemon on [::] takes IPv4 too, and a host with IPv6 turned off has no ::1.
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = "127.0.0.1";
   const Status serving = CallsAsAProxy(address, status)
                              ? CheckGreetsAProxy(address, timeout)
                              : client::Connection(address).CheckHealth(timeout);

@@ -65,6 +65,7 @@ def test_package_installs_runs_upgrades_and_purges(start, arch):
     sh(f"setsid -f {daemon} &>/log")
     wait_until(lambda: "listening on [::]:7448" in sh("cat /log"), "the daemon listens")
     assert "NK" in sh('pqkx handshake localhost --timeout 60s --fingerprint "$(pqkx id)"')
+    assert "[::]:7448 answers" in sh("pqkx check --timeout 60s", status=None)  # Docker has no ::1.
 
     state = (
         "cat /etc/pqkx/pqkxd.toml && sha256sum /etc/pqkx/identity.pem && ls /var/spool/pqkx/keys.db"
