@@ -67,16 +67,17 @@ def speed() -> Iterator[Row]:
 
 
 def million() -> Iterator[Row]:
-    each = []
-    for count in 100_000, 1_000_000:
-        with pair("disk") as (sensor, hub):
-            each.append(claiming(sensor, hub, count, 128, "random") / count * 1e6)
-            peak = proc_figure(hub, "status", "VmHWM") / 1024
-            size = (hub.dir / "spool/keys.db").stat().st_size / 2**20
-            figure = f"{peak:.0f} MiB, {size:.0f} on disk"
-            yield f"{count} keys in random order: peak memory", figure, peak <= DEFAULT_MEMORY_MIB
-    figure = f"{each[1]:.1f} / {each[0]:.1f} us = {each[1] / each[0]:.2f}"
-    yield "the time of each, beside that of 100000", figure, each[1] <= 2 * each[0]
+    for batch in 1, 128:
+        each = []
+        for count in 100_000, 1_000_000:
+            with pair("disk") as (sensor, hub):
+                each.append(claiming(sensor, hub, count, batch, "random") / count * 1e6)
+                peak = proc_figure(hub, "status", "VmHWM") / 1024
+                size = (hub.dir / "spool/keys.db").stat().st_size / 2**20
+                what = f"{count} keys, {batch} to a call: peak memory"
+                yield what, f"{peak:.0f} MiB, {size:.0f} on disk", peak <= DEFAULT_MEMORY_MIB
+        figure = f"{each[1]:.1f} / {each[0]:.1f} us = {each[1] / each[0]:.2f}"
+        yield "the time of each, beside that of 100000", figure, each[1] <= 2 * each[0]
 
 
 def writes() -> Iterator[Row]:
