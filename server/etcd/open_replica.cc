@@ -21,7 +21,7 @@ class EtcdReplication final : public Replication {
  public:
   EtcdReplication(async::Executor& executor, Workers& workers, Monitor& monitor,
                   config::Paths paths, std::unique_ptr<replica::Etcd> etcd, std::string name,
-                  LocalStore* own_store)
+                  OwnStore* own_store)
       : monitor_(monitor),
         paths_(std::move(paths)),
         snapshot_(executor, workers, monitor, paths_.snapshot()),
@@ -135,8 +135,7 @@ class EtcdReplication final : public Replication {
 Result<std::unique_ptr<Replication>> OpenReplica(Loop& loop, Workers& workers, Monitor& monitor,
                                                  const config::Paths& paths,
                                                  const config::EtcdUrls& etcd,
-                                                 const std::string& address,
-                                                 LocalStore* own_store) {
+                                                 const std::string& address, OwnStore* own_store) {
   auto client = PQKX_TRY(NewEtcdClient(loop, etcd, paths.etcd_credentials()));
   auto opened = std::make_unique<EtcdReplication>(
       loop, workers, monitor, paths, std::move(client),

@@ -25,6 +25,12 @@ inline TreeName NameOfTree(const KeyId& rotation) {
   return name;
 }
 
+inline KeyId RotationOfTree(const TreeName& name) {
+  KeyId rotation;
+  std::ranges::copy(name, rotation.bytes.begin());
+  return rotation;
+}
+
 // One of this host's trees, which it makes keys from.
 struct OwnTree {
   enum class State : uint8_t {

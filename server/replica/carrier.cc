@@ -1,7 +1,5 @@
 #include "server/replica/carrier.h"
 
-#include "server/store/tree_record.h"
-
 namespace pqkx::server::replica {
 namespace {
 
@@ -78,7 +76,7 @@ Task<Status> Carrier::CarryKeys(const Cargo& cargo, size_t first, size_t end) {
   Transaction put;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (marks->records[i].exists()) continue;
-    const WaitingKeys::Entry& key = keys[i].second;
+    const WaitingKey& key = keys[i].second;
     const Result<LeaseId> lease = co_await cluster_.leases.Covering(key.wiped_at);
     if (!lease) co_return lease.error();
     Result<PairRecords::Draft> draft = NewDraft(cargo, key.expires);
@@ -130,7 +128,7 @@ Task<Status> Carrier::CarryTree(const Cargo& cargo, const Handover::Tree& tree) 
   Status sent = pairs_.CheckUsable(cargo.life);
   if (sent) sent = co_await Send(plant);
   sweeper_.RevokeUnlessPlanted(name, *lease);
-  PQKX_CO_TRY(sent);
+  if (!sent) co_return sent;
   planted = {.name = name, .lease = *lease};
   co_return co_await CarryParts(cargo, tree, planted);
 }

@@ -1,9 +1,8 @@
 #pragma once
 
+#include "server/node/own_store.h"
 #include "server/replica/pair_records.h"
 #include "server/replica/tree_sweeper.h"
-#include "server/store/handover.h"
-#include "server/store/local_store.h"
 
 namespace pqkx::server::replica {
 
@@ -16,7 +15,7 @@ namespace pqkx::server::replica {
 class Carrier {
  public:
   // With no `own` store there is nothing to carry.
-  Carrier(Cluster& cluster, const PairRecords& pairs, TreeSweeper& sweeper, LocalStore* own)
+  Carrier(Cluster& cluster, const PairRecords& pairs, TreeSweeper& sweeper, OwnStore* own)
       : cluster_(cluster), pairs_(pairs), sweeper_(sweeper), own_(own) {}
 
   // As a KeyStore's. A suspended peer's keys stay where they are until it is served again.
@@ -44,7 +43,7 @@ class Carrier {
   Cluster& cluster_;
   const PairRecords& pairs_;
   TreeSweeper& sweeper_;
-  LocalStore* const own_;
+  OwnStore* const own_;
   std::set<PeerId> due_;
   size_t workers_ = 0;
   std::string last_error_;

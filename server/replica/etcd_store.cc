@@ -4,7 +4,7 @@
 
 namespace pqkx::server::replica {
 
-EtcdStore::EtcdStore(Cluster& cluster, LocalStore* own)
+EtcdStore::EtcdStore(Cluster& cluster, OwnStore* own)
     : cluster_(cluster),
       carrier_(cluster, pairs_, sweeper_, own),
       following_(cluster.ledger.changes().Add(std::bind_front(&EtcdStore::Recount, this))) {}

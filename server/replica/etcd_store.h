@@ -13,7 +13,7 @@ namespace pqkx::server::replica {
 class EtcdStore final : public KeyStore {
  public:
   // `own` is this replica's own store, if that lasts.
-  explicit EtcdStore(Cluster& cluster, LocalStore* own = nullptr);
+  explicit EtcdStore(Cluster& cluster, OwnStore* own = nullptr);
 
   bool lasts() const override { return cluster_.lasts(); }
   Status CheckHealth() const override { return cluster_.disk_health(); }

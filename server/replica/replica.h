@@ -11,7 +11,7 @@ class Replica {
  public:
   Replica(async::Executor& executor, std::unique_ptr<Etcd> etcd, Monitor& monitor, std::string name,
           Journal& snapshot, const std::function<EtcdRegistry::Unshared()>& unshared,
-          LocalStore* own_store = nullptr)
+          OwnStore* own_store = nullptr)
       : etcd_(std::move(etcd)),
         cluster_(executor, *etcd_, monitor, std::move(name), own_store),
         registry_(cluster_, snapshot, unshared),

@@ -1,5 +1,4 @@
-#include "server/store/handover.h"
-
+// How a LocalStore copies out its keys, when its daemon becomes a replica.
 #include "server/store/local_store.h"
 
 namespace pqkx::server {

@@ -2,12 +2,11 @@
 
 #include <ranges>
 
+#include "server/node/own_store.h"
 #include "server/store/stored_peer.h"
 #include "server/store/write_queue.h"
 
 namespace pqkx::server {
-
-struct Handover;
 
 // A LocalStore's copies of the trees from which peers make instant keys. A tree has one record, and
 // one more for each subtree that claims have passed over. So a claim in order rewrites one record,

@@ -1,16 +1,15 @@
 #pragma once
 
+#include "server/node/own_store.h"
 #include "server/store/held_trees.h"
 #include "server/store/own_trees.h"
 #include "server/store/waiting_keys.h"
 
 namespace pqkx::server {
 
-struct Handover;
-
 // One daemon's keys. It holds them all in memory and decides there, and answers once its disk has
 // caught up. Without a disk it is the store of keys = "memory".
-class LocalStore : public KeyStore, public Notes {
+class LocalStore : public KeyStore, public OwnStore {
  public:
   // Enough of a fingerprint to tell that a name has gone to another host.
   using Mark = std::array<uint8_t, 16>;
@@ -63,8 +62,8 @@ class LocalStore : public KeyStore, public Notes {
 
   // The node drops each peer as it closes. After this, that wipes nothing.
   void Close();
-  Handover HandOver(const PeerId& peer) const;
-  bool Holds(const PeerId& peer) const { return pairs_.contains(peer); }
+  Handover HandOver(const PeerId& peer) const override;
+  bool Holds(const PeerId& peer) const override { return pairs_.contains(peer); }
 
   // For a store whose disk could not be read, and the one that takes its place once it can.
   void StayClosed(const Error& why) { queue_.Break(why); }

@@ -18,12 +18,6 @@ inline RecordWriter& WriteRestOfTree(RecordWriter& record, const KeyTree& tree) 
   return record.Number(tree.next()).Number(KeyTree::kLeaves - end);
 }
 
-inline KeyId RotationOfTree(const TreeName& name) {
-  KeyId rotation;
-  std::ranges::copy(name, rotation.bytes.begin());
-  return rotation;
-}
-
 inline KeyTree ReadRestOfTree(RecordReader& record, const KeyId& rotation) {
   constexpr size_t kNodeSize = 32;
   KeyTree tree(rotation, record.Number());

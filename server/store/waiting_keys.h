@@ -2,24 +2,16 @@
 
 #include <set>
 
+#include "server/node/own_store.h"
 #include "server/store/stored_peer.h"
 #include "server/store/write_queue.h"
 
 namespace pqkx::server {
 
-struct Handover;
-
 // A LocalStore's whole keys: those that handshakes made, and those kept for a repeated claim.
 class WaitingKeys {
  public:
-  struct Entry {
-    std::string label;
-    SecretBytes secret;
-    async::Time expires;
-    std::optional<std::string> app;
-    std::string claimed_by;          // A request id. Empty while the key is unclaimed.
-    async::Time wiped_at = expires;  // Or the end of the window for repeating a claim.
-  };
+  using Entry = WaitingKey;
 
   WaitingKeys(WriteQueue& queue, Fates& fates) : queue_(queue), fates_(fates) {}
 

@@ -7,7 +7,7 @@
 
 namespace pqkx::server {
 
-class LocalStore;
+class OwnStore;
 class Loop;
 
 // It lives on the node's executor.
@@ -50,6 +50,6 @@ inline std::filesystem::path MarkOfKeysInEtcd(const config::Paths& paths) {
 Result<std::unique_ptr<Replication>> OpenReplica(Loop& loop, Workers& workers, Monitor& monitor,
                                                  const config::Paths& paths,
                                                  const config::EtcdUrls& etcd,
-                                                 const std::string& address, LocalStore* own_store);
+                                                 const std::string& address, OwnStore* own_store);
 
 }  // namespace pqkx::server

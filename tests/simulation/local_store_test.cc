@@ -1,5 +1,4 @@
 // What one daemon's store keeps through crashes, boots, copies and a full disk.
-#include "server/store/handover.h"
 #include "simulation/managed_fleet.h"
 #include "simulation/sensor_and_hub.h"
 
