@@ -93,6 +93,7 @@ def test_etcds_files_hold_no_secret_and_the_identity_opens_none(new_host, tmp_pa
             assert not any(claims(thief, pi, key) for key in wanted)
             thief.daemon.stop()
 
+        shutil.rmtree(thief.dir / "spool")  # It would take the live etcd for a backup of the copy.
         thief.etcd = etcd.urls  # With live replicas to ask, the same steps do open them.
         assert peer_status(thief.start(), "pi")["key_id"] == rotating
         assert all(claims(thief, pi, key) for key in wanted)
