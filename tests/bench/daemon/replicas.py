@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""What replicas cost: `keys` beside the memory store, and `fleet` in etcd's writes and size.
+"""What replicas cost: `keys` beside one daemon, and `fleet` in etcd's writes and size.
 
 Three members of a real etcd, which sync to the disk, share this machine with everything else.
 Needs etcd-server, and `deploy/build -DPQKX_BENCHMARKS=ON`.
@@ -23,7 +23,7 @@ NewHost = Callable[[str], Host]
 
 
 def start_pair(new_host: NewHost, replicas: int, etcd: Etcd) -> list[Host]:
-    """A peer, and then its hub. No replicas means one daemon with the memory store."""
+    """A peer, and then its hub. No replicas means one daemon with its own store."""
     hub = Hub(lambda name: new_host(f"{replicas}-{name}"), etcd.urls, max(replicas, 1))
     if replicas == 0:
         hub[0].etcd = None
@@ -36,13 +36,13 @@ def start_pair(new_host: NewHost, replicas: int, etcd: Etcd) -> list[Host]:
 
 
 def keys(new_host: NewHost, etcd: Etcd) -> None:
-    stores = {"memory": 0, "1 replica": 1, "3 replicas": 3}
+    stores = {"1 daemon": 0, "1 replica": 1, "3 replicas": 3}
     sockets = {
         name: [host.socket for host in start_pair(new_host, replicas, etcd)]
         for name, replicas in stores.items()
     }
     print(f"Alone: ms, median and 99th percentile. {APPLICATIONS} at once: keys a second.")
-    print(f"{'':<24}{'create':>14}{'claim':>14}{'keys/s':>10}{'of memory':>11}")
+    print(f"{'':<24}{'create':>14}{'claim':>14}{'keys/s':>10}{'of one':>11}")
     for kind in "handshake", "instant":
         rates = []
         for name in stores:
