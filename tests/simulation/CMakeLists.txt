@@ -30,6 +30,7 @@ pqkx_add_test(simulation_test
   rotate_now_test.cc
   rotation_test.cc
   suspension_test.cc
+  system_random.cc
   tasks_test.cc
   tree_rules_test.cc
   upkeep_test.cc
@@ -37,6 +38,7 @@ pqkx_add_test(simulation_test
   waiting_test.cc
   world.cc
   LINK pqkx_replica pqkx_rpc pqkx_state)
+target_link_options(simulation_test PRIVATE LINKER:--wrap=RAND_priv_bytes_ex)
 set_target_properties(simulation_test PROPERTIES UNITY_BUILD ON)
 # It takes longer than all the others together, so it starts first.
 set_tests_properties(simulation_test PROPERTIES COST 1 TIMEOUT 1800)

@@ -62,7 +62,10 @@ inline std::vector<uint64_t> Seeds(size_t count) {
 // All the chance in a run. It avoids the standard distributions, which differ between libraries.
 class Dice final : public Random {
  public:
-  explicit Dice(uint64_t seed) : engine_(seed) {}
+  explicit Dice(uint64_t seed) : engine_(seed) { system_engine.seed(~seed); }
+
+  // What SystemRandom draws from. It is apart, so that a longer secret shifts no schedule.
+  inline static std::mt19937_64 system_engine;  // NOLINT(*-random-generator-seed)
 
   size_t Below(size_t bound) { return engine_() % bound; }
   bool Percent(size_t chance) { return Below(100) < chance; }

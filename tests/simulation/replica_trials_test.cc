@@ -178,6 +178,11 @@ class ReplicatedPairTrial {
       return made.instant && made.for_hub == by_hub && !made.claimers.empty();
     });
   }
+  std::string Story() const {
+    std::string story = hub_.world.log;
+    for (const Made& made : made_) story += made.key.id.ToHex();
+    return story;
+  }
   int all_stopped = 0;
 
  private:
@@ -296,6 +301,17 @@ TEST(Replicated, NoScheduleOfPowerCutsLosesAKeyOrUsesALeafTwice) {
     all_stopped += trial.all_stopped;
   }
   EXPECT_GT(all_stopped, 0);
+}
+
+TEST(Replicated, ASeedReplaysThatTrialWithTheSameKeys) {
+  const auto story_of = [](uint64_t seed) {
+    ReplicatedPairTrial trial(seed);
+    trial.Run();
+    return trial.Story();
+  };
+  const std::string story = story_of(1);
+  EXPECT_TRUE(story_of(1) == story);
+  EXPECT_FALSE(story_of(3) == story);
 }
 
 TEST(Replicated, ThatTrialNoticesAPlantedFaultOfEachKind) {
