@@ -70,7 +70,8 @@ class EtcdReplication final : public Replication {
     replica_.registry().Restore(std::move(done));
   }
   void Leave(async::Job done) override {
-    if (cluster_.serving() && cluster_.members().size() == 1 && replica_.store().IsEmpty()) {
+    if (cluster_.serving() && cluster_.members().size() == 1 && !cluster_.AnyIsCarrying() &&
+        replica_.store().IsEmpty()) {
       (void)config::RemoveFile(MarkOfKeysInEtcd(paths_));  // If it stays, it only asks for care.
     }
     cluster_.Leave(Error(Reason::kUnavailable, "pqkxd is stopping"), std::move(done));

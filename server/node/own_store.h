@@ -37,6 +37,9 @@ class OwnStore : public Notes {
   virtual void Know(const config::Peer& peer) = 0;
   virtual void Drop(const PeerId& peer) = 0;
   virtual bool Holds(const PeerId& peer) const = 0;
+
+  // Durably notes that another store may give out the peer's keys, so that this one never will.
+  virtual void BeginHandover(const PeerId& peer, async::Callback<Status> done) = 0;
   virtual Handover HandOver(const PeerId& peer) const = 0;
 };
 

@@ -50,6 +50,7 @@ Task<Status> Carrier::Work() {
 }
 
 Task<Status> Carrier::Carry(PeerId peer) {
+  PQKX_CO_TRY(co_await BeginHandover(peer));
   const PairRecords::Life life = pairs_.LifeOf(peer);
   PQKX_CO_TRY(pairs_.CheckUsable(life));
   Cargo cargo{life, *pairs_.NameOf(peer), own_->HandOver(peer)};
@@ -64,6 +65,19 @@ Task<Status> Carrier::Carry(PeerId peer) {
     PQKX_CO_TRY(co_await CarryKeys(cargo, first, end));
   }
   co_return Status();
+}
+
+Task<Status> Carrier::BeginHandover(PeerId peer) {
+  async::Wakeup wakeup(cluster_.executor);
+  const auto outcome = std::make_shared<std::optional<Status>>();
+  own_->BeginHandover(peer, [&wakeup, weak = std::weak_ptr(outcome)](const Status& written) {
+    const auto awaited = weak.lock();
+    if (!awaited) return;  // The replica has left.
+    *awaited = written;
+    wakeup.Notify();
+  });
+  while (!*outcome) co_await wakeup.Until(async::kNever);
+  co_return **outcome;
 }
 
 Task<Status> Carrier::CarryKeys(const Cargo& cargo, size_t first, size_t end) {

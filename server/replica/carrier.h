@@ -34,6 +34,7 @@ class Carrier {
 
   Task<Status> Work();
   Task<Status> Carry(PeerId peer);
+  Task<Status> BeginHandover(PeerId peer);
   Task<Status> CarryKeys(const Cargo& cargo, size_t first, size_t end);
   Task<Status> CarryTree(const Cargo& cargo, const Handover::Tree& tree);
   Task<Status> CarryParts(const Cargo& cargo, const Handover::Tree& tree, const Record& planted);

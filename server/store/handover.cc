@@ -3,6 +3,19 @@
 
 namespace pqkx::server {
 
+void LocalStore::BeginHandover(const PeerId& peer, async::Callback<Status> done) {
+  Pair* const pair = Find(peer);
+  if (!pair || !pair->has_record) return done({});
+  if (!std::exchange(pair->handed_over, true)) Save(*pair);
+  queue_.Sync(std::move(done));
+}
+
+void LocalStore::DropHandedOver() {
+  for (auto next = pairs_.begin(); next != pairs_.end();) {
+    if (Pair& pair = next++->second; pair.handed_over) Erase(pair);
+  }
+}
+
 Handover LocalStore::HandOver(const PeerId& peer) const {
   const Pair* const pair = Find(peer);
   if (!pair) return {};

@@ -14,6 +14,7 @@ constexpr std::chrono::minutes kRefusalShownFor{5};
 // The flags of a peer's record.
 constexpr uint64_t kUsedNext = 1;
 constexpr uint64_t kCoversFile = 2;
+constexpr uint64_t kHandedOver = 4;
 
 auto FindInUse(auto& pairs, const PeerId& peer) -> decltype(&pairs.begin()->second) {
   for (auto next = pairs.lower_bound(peer); next != pairs.end() && next->first == peer; ++next) {
@@ -98,6 +99,7 @@ LocalStore::Pair& LocalStore::LoadPair(Disk::Name name, RecordReader& record) {
   if (pair.trees.ends_at != async::kNever) ++pairs_with_an_end_;
   Identities& identities = pair.identities;
   const uint64_t flags = record.Number();
+  pair.handed_over = (flags & kHandedOver) != 0;
   identities.used_next = (flags & kUsedNext) != 0;
   if ((flags & kCoversFile) != 0) record.Fixed(identities.covered.emplace());
   record.Fixed(identities.first);
@@ -111,7 +113,8 @@ void LocalStore::Save(Pair& pair) {
   RecordWriter record(RecordKind::kPeer);
   record.Text(pair.name).Number(queue_.ToStoreTime(pair.trees.ends_at));
   const auto& [first, next, used_next, covered] = pair.identities;
-  record.Number((used_next ? kUsedNext : 0) | (covered ? kCoversFile : 0));
+  record.Number((used_next ? kUsedNext : 0) | (covered ? kCoversFile : 0) |
+                (pair.handed_over ? kHandedOver : 0));
   if (covered) record.Fixed(*covered);
   record.Fixed(first);
   if (next) record.Fixed(*next);

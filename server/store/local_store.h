@@ -62,8 +62,11 @@ class LocalStore : public KeyStore, public OwnStore {
 
   // The node drops each peer as it closes. After this, that wipes nothing.
   void Close();
-  Handover HandOver(const PeerId& peer) const override;
+
   bool Holds(const PeerId& peer) const override { return pairs_.contains(peer); }
+  void BeginHandover(const PeerId& peer, async::Callback<Status> done) override;
+  Handover HandOver(const PeerId& peer) const override;
+  void DropHandedOver();  // Before a daemon gives out this store's keys itself.
 
   // For a store whose disk could not be read, and the one that takes its place once it can.
   void StayClosed(const Error& why) { queue_.Break(why); }
@@ -89,6 +92,7 @@ class LocalStore : public KeyStore, public OwnStore {
     bool has_record = false;  // Not until something else of the pair's needs it.
     bool known = false;       // To this run of the daemon.
     bool withheld = false;    // Until its identities, which were pushed, are in force again.
+    bool handed_over = false;
     uint64_t suspensions = 0;
 
     PairTrees trees;

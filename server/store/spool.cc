@@ -32,6 +32,9 @@ constexpr std::string_view kNeedsARestart = "; mend that, and restart pqkxd";
 constexpr std::string_view kDamagedStart = "damaged";
 constexpr std::string_view kLostName = "lost";
 
+// The store's list of the marks of removals that it has obeyed.
+constexpr std::string_view kObeyedMarksNote = "removals";
+
 // Backup programs leave out a folder that has this file. See https://bford.info/cachedir/.
 constexpr std::string_view kTagName = "CACHEDIR.TAG";
 constexpr std::string_view kTag =
@@ -69,6 +72,14 @@ Result<std::string> PlaceOf(const fs::path& path) {
   if ((file.stx_mask & STATX_BTIME) == 0) return std::to_string(file.stx_ino);
   return std::to_string(file.stx_ino) + " " + std::to_string(file.stx_btime.tv_sec) + "." +
          std::to_string(file.stx_btime.tv_nsec);
+}
+
+// It differs once the file has been written anew.
+std::string StampOf(const fs::path& file) {
+  std::error_code gone;
+  const auto written = fs::last_write_time(file, gone).time_since_epoch().count();
+  const Result<std::string> place = PlaceOf(file);
+  return place ? "[" + *place + " " + std::to_string(written) + "]" : "";
 }
 
 // Whether it is on another file system than the root's, which may then fail to be mounted.
@@ -138,6 +149,7 @@ Spool::Spool(async::Executor& executor, Monitor& monitor, fs::path folder, State
 void Spool::Start(Result<Contents> contents) {
   store_.emplace(executor_, monitor_, static_cast<Disk*>(this), std::move(contents));
   if (!database_) return;
+  if (state_) store_->DropHandedOver();
   DropRemovedPeers();
   thread_ = std::thread([this] { Work(); });
 }
@@ -295,22 +307,29 @@ Result<Disk::Contents> Spool::ReadDatabase() {
   return Contents{std::move(records), PQKX_TRY(PlaceOf(path)), ThisBoot()};
 }
 
-// `pqkx peer remove` leaves these marks while no daemon has the store open.
+// `pqkx peer remove` leaves these marks while no daemon has the store open. Each counts once, even
+// if it cannot be deleted, since the peer may have been added again.
 void Spool::DropRemovedPeers() {
+  const std::string_view obeyed = AsText(store_->FindNote(kObeyedMarksNote));
   std::vector<fs::path> marks;
+  std::string stamps;
   for (const fs::path& folder : {folder_, witness_.parent_path()}) {
     for (const fs::path& file : FilesIn(folder)) {
       if (file.extension() != config::kRemovalMark) continue;
-      store_->Drop(PeerIdOf(file.stem().native()));
+      const std::string stamp = StampOf(file);
+      if (stamp.empty() || obeyed.find(stamp) == std::string_view::npos) {
+        store_->Drop(PeerIdOf(file.stem().native()));
+      }
+      stamps += stamp;
       marks.push_back(file);
     }
   }
-  // No key of a peer that has been added again is answered for until its mark has gone.
-  store_->Sync([marks](const Status& wiped) {
-    for (const fs::path& mark : wiped ? marks : std::vector<fs::path>()) {
-      (void)config::RemoveFile(mark);
-    }
-  });
+  if (marks.empty() && obeyed.empty()) return;
+  store_->KeepNote(std::string(kObeyedMarksNote), SecretBytes(AsBytes(stamps)),
+                   [marks](const Status& wiped) {
+                     if (!wiped) return;
+                     for (const fs::path& mark : marks) (void)config::RemoveFile(mark);
+                   });
 }
 
 void Spool::DropPeer(const std::string& peer, async::Callback<Result<bool>> done) {

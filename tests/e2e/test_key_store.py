@@ -238,6 +238,18 @@ def test_a_removal_that_can_be_noted_nowhere_fails_and_can_be_repeated(pair):
     wait_until(lambda: not spool_holds(bob, key), "the key to be overwritten")
 
 
+def test_a_mark_of_a_removal_that_cannot_be_deleted_counts_once(pair):
+    alice, bob = pair
+    key, mark = new_key(alice, bob), bob.dir / "state/alice.removed"
+    restart(bob, mark.mkdir)
+    assert not claims(bob, alice, key)
+    kept, wiped = new_key(alice, bob), new_key(alice, bob)
+    restart(bob)
+    assert claims(bob, alice, kept)
+    restart(bob, lambda: (mark.rmdir(), mark.touch()))
+    assert not claims(bob, alice, wiped)
+
+
 def test_a_store_that_is_deleted_under_the_daemon_refuses_keys(pair):
     alice, bob = pair
     shutil.rmtree(bob.dir / "spool")

@@ -25,9 +25,8 @@ class SpoolTest : public testing::Test, Monitor {
     std::filesystem::remove_all(folder_);
   }
 
-  void Restart() {
-    spool_.emplace(loop_, static_cast<Monitor&>(*this), folder_, /*state=*/nullptr,
-                   /*wanted=*/true);
+  void Restart(StateFolder* state = nullptr) {
+    spool_.emplace(loop_, static_cast<Monitor&>(*this), folder_, state, /*wanted=*/true);
   }
   LocalStore& store() { return spool_->store(); }
 
@@ -66,6 +65,7 @@ class SpoolTest : public testing::Test, Monitor {
   net::Reactor loop_;
   // /tmp may be in memory.
   const std::filesystem::path folder_ = mkdtemp(std::string("/var/tmp/pqkx-XXXXXX").data());
+  StateFolder state_{{.dir = folder_}, /*is_replica=*/false};
   std::optional<Spool> spool_;
 
  private:
@@ -136,6 +136,20 @@ TEST_F(SpoolTest, ItsFilesHoldNoNodeFromWhichASpentOrMadeKeyDerives) {
   Restart();  // Closing the files has dropped its lock on them.
   for (const KeyId& id : std::span(ids).subspan(4000)) Claim("pi", id);
   Settle();
+}
+
+TEST_F(SpoolTest, OnlyAReplicaKeepsWhatItHasBegunToHandOver) {
+  for (const std::string peer : {"leaving", "staying"}) {
+    store().Know({.name = peer});
+    Change(peer, {.hold = NewTree{Root(peer.front()), 1h}});
+  }
+  store().BeginHandover(PeerIdOf("leaving"), [](const Status& noted) { noted.value(); });
+  Settle();
+  Restart();
+  EXPECT_TRUE(store().Holds(PeerIdOf("leaving")));
+  Restart(&state_);
+  EXPECT_FALSE(store().Holds(PeerIdOf("leaving")));
+  EXPECT_TRUE(store().Holds(PeerIdOf("staying")));
 }
 
 // Each has had a key claimed from the tree that it makes keys from, which leaves the most nodes.

@@ -61,6 +61,7 @@ struct HubMachine::Daemon {
           on_disk ? &*on_disk : nullptr);
     } else {
       own_registry.emplace(owner.machine, owner.records);
+      if (on_disk) on_disk->DropHandedOver();
     }
     server::LocalStore& own = on_disk ? *on_disk : store;
     const server::Environment environment{

@@ -146,6 +146,20 @@ TEST(Carried, ACrashOnTheWayLosesNoKeyAndBringsNoneBack) {
   }
 }
 
+TEST(Carried, OneDaemonAgainGivesOutNoKeyThatItHadBegunToCarry) {
+  GrowingHub hub;
+  const std::array keys{hub.Make(), hub.Make(/*fresh=*/true)};
+  hub.sensor.link().cut = true;
+  hub.BecomeReplicas();
+  ASSERT_TRUE(hub.time.RunFor(20s, [&] { return hub.etcd.Count("/keys/") > 0; }));
+  hub.machines[0].Kill();
+  hub.time.RunFor(10s);
+  for (const server::Key& key : keys) EXPECT_TRUE(hub.Claim(1, key));
+  hub.machines[0].set_etcd(nullptr);
+  hub.machines[0].Start();
+  for (const server::Key& key : keys) EXPECT_TRUE(hub.IsGone(0, key));
+}
+
 TEST(Carried, ASuspendedPeersKeysWaitForItsReturnButNotForAnotherHost) {
   for (const bool is_the_same : {true, false}) {
     GrowingHub hub;
